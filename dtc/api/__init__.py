@@ -1,0 +1,1 @@
+"""The Python front: each public function wires the layers below together."""

@@ -1,0 +1,1 @@
+"""Any input, read as observed entries and kept in blocks. Knows nothing of models."""

@@ -1,0 +1,1 @@
+"""A fitted tensor: the reducer, intervals, saving and loading."""

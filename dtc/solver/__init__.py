@@ -1,0 +1,1 @@
+"""The estimators. They never see where blocks and factors live."""
