@@ -1,18 +1,133 @@
 """Users' labels, to and from indices."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dtc.data.axes import Axis
+from dtc.data.readers.frames import open_frame
+from dtc.data.readers.numerals import BadCell, as_numpy, is_text
+from dtc.data.readers.reading import default_modes
+from dtc.data.readers.table import UNNAMED, Rows, Table
+from dtc.errors import InputError
+
+UNSEEN = ("error", "average")
+
 
 def merge(label_sets: Sequence[pa.Array]) -> pa.Array:
     """The distinct labels of all the sets, in an order that depends on the labels alone."""
-    distinct = pc.unique(pa.chunked_array(label_sets))
-    return distinct.take(pc.sort_indices(distinct))
+    label_sets = [labels for labels in label_sets if len(labels)] or label_sets[:1]
+    kinds = sorted({labels.type for labels in label_sets}, key=str)
+    try:
+        schemas = [pa.schema({"label": kind}) for kind in kinds]
+        kind = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        distinct = pc.unique(pa.chunked_array([labels.cast(kind) for labels in label_sets]))
+    except pa.ArrowException as error:
+        named = " and ".join(map(str, kinds))
+        raise InputError(f"one column has labels of different types: {named}") from error
+    distinct = distinct.take(pc.sort_indices(distinct))
+    if is_text(kind):
+        try:  # stable, so ids too long for a float stay in order
+            return distinct.take(pc.sort_indices(distinct.cast(pa.float64())))
+        except pa.ArrowInvalid:
+            pass
+    return distinct
 
 
 def positions(labels: pa.Array, among: pa.Array) -> np.ndarray:
     """Where each label stands in `among`, or −1."""
-    return pc.index_in(labels, value_set=among).fill_null(-1).to_numpy()
+    if not len(labels):
+        return np.empty(0, np.int32)
+    found = pc.index_in(*_comparable(labels, among))
+    return as_numpy(found.fill_null(-1) if found.null_count else found)
+
+
+def encode_query(axes: Sequence[Axis], at: Any, unseen: str = "error") -> np.ndarray:
+    """The (order, n) indices of the rows of a DataFrame or Arrow table; −1 is the average row."""
+    table = open_frame(at)
+    columns = query_columns(axes, table)
+    rows = (Rows(piece.read(columns), piece) for piece in table.pieces)
+    return np.concatenate([encode_rows(axes, each, columns, unseen) for each in rows], axis=1)
+
+
+def query_columns(axes: Sequence[Axis], table: Table) -> tuple[str, ...]:
+    """The column for each mode: by name, or in order if the modes were never named."""
+    modes = tuple(axis.name for axis in axes)
+    named = tuple(name for name in table.columns if not name.startswith(UNNAMED))
+    if modes == default_modes(len(axes)) and not any(map(table.find, modes)):
+        if len(named) == len(modes):
+            return named
+        raise InputError(
+            f"the model's {len(modes)} modes have no names, and {table.name} has {len(named)} "
+            f"columns; pick them with --modes, or call them {', '.join(modes)}"
+        )
+    return tuple(map(table.column, modes))
+
+
+def encode_rows(
+    axes: Sequence[Axis], rows: Rows, columns: Sequence[str], unseen: str = "error"
+) -> np.ndarray:
+    if unseen not in UNSEEN:
+        raise InputError(f"unseen must be 'error' or 'average', not {unseen!r}")
+    coords = np.empty((len(axes), len(rows.cells)), np.int64)
+    for index, axis, column in zip(coords, axes, columns, strict=True):
+        if axis.labels is not None:
+            codes, distinct = rows.labels(column)
+            index[:] = positions(distinct, axis.labels)[codes]
+        elif unseen == "error":
+            index[:] = rows.indices(column, axis.base, axis.size) - axis.base
+        else:
+            # An index below the base is not a new row: the query counts from the wrong number.
+            index[:] = rows.indices(column, axis.base, None) - axis.base
+            index[index >= axis.size] = -1
+        if unseen == "error" and index.min(initial=0) < 0:
+            row = int(index.argmin())
+            with rows.blaming(column) as cells:
+                raise BadCell(
+                    row,
+                    f"has the label {cells[row].as_py()!r}, which the model has never seen; "
+                    "--unseen average (unseen='average') uses the average row for it",
+                )
+    return coords
+
+
+def decode(axis: Axis, indices: np.ndarray) -> pa.Array:
+    """What the user calls each of `indices`."""
+    if axis.labels is None:
+        return pa.array(indices.astype(np.int64) + axis.base)
+    return axis.labels.take(indices)
+
+
+def _comparable(labels: pa.Array, among: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Both in one type. Whole numbers meet text as text, so that 7 is never taken for 007."""
+    if labels.type == among.type:
+        return labels, among
+    kind = labels.type if is_text(among.type) else among.type
+    if not (pa.types.is_integer(kind) and (is_text(labels.type) or is_text(among.type))):
+        converted = _converted(among, kind)
+        if pc.count_distinct(converted).as_py() == len(among):
+            return _converted(labels, kind), converted
+    return labels.cast(pa.string()), among.cast(pa.string())
+
+
+def _converted(labels: pa.Array, kind: pa.DataType) -> pa.Array:
+    """`labels` as `kind`, with null for each that cannot be, found by halving."""
+    try:
+        converted = labels.cast(kind)
+        if pa.types.is_timestamp(labels.type):  # a cast to a date drops the time of day
+            return pc.if_else(pc.equal(converted.cast(labels.type), labels), converted, None)
+        return converted
+    except pa.ArrowInvalid:
+        if len(labels) > 1:
+            half = len(labels) // 2
+            return pa.concat_arrays(
+                [_converted(run, kind) for run in (labels[:half], labels[half:])]
+            )
+    except pa.ArrowNotImplementedError:
+        pass
+    return pa.nulls(len(labels), kind)

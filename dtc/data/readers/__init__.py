@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtc import storage
-from dtc.data.readers import dense, files, listed
+from dtc.data.readers import containers, dense, files, listed
 from dtc.data.readers.reading import Reading
 from dtc.data.source import Entries, Source
 from dtc.errors import InputError
@@ -21,7 +21,15 @@ if TYPE_CHECKING:
     from dtc.data.blocks import Blocks
     from dtc.data.readers.table import Table
 
-__all__ = ["Observations", "Reading", "is_a", "observations", "open_table"]
+__all__ = [
+    "Observations",
+    "Reading",
+    "is_a",
+    "is_sparse",
+    "observations",
+    "open_table",
+    "stored_kind",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +42,11 @@ class Observations:
     array: Any = field(default=None, repr=False)  # the array that `given` is, or holds
     table: Table | None = field(default=None, repr=False)
     store: str | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        """The files and folders that an output must leave alone."""
+        return [*files.paths_in(self.given), *self.source.paths]
 
 
 def observations(
@@ -69,11 +82,13 @@ def observations(
         source, stated = source.given, asdict(source.reading) | stated
     reading = Reading.of(**stated)
     paths = files.paths_in(source)
-    if len(paths) == 1 and _is_store(paths[0]):
+    if stored_kind(paths):
         return _from_store(paths[0], reading)
     found = _from_files(source, paths, reading) if paths else _from_memory(source, reading)
-    if reading.absent == "zero" and (found.table or _is_sparse(found.array)):
-        return replace(found, source=listed.with_zeros(found.source))
+    if reading.absent == "zero" and (found.table or is_sparse(found.array)):
+        from dtc.data.readers.zeros import with_zeros
+
+        return replace(found, source=with_zeros(found.source))
     return found
 
 
@@ -124,9 +139,7 @@ def _from_files(given: Any, paths: list[str], reading: Reading) -> Observations:
     elif first.format == "npy":
         read = Observations(dense.from_npy(first, reading), reading, given)
     else:
-        from dtc.data.readers.containers import load
-
-        array, base = load(first, reading)
+        array, base = containers.load(first, reading)
         read = _from_array(given, array, reading, first.name, base)
     urls = tuple(file.url for file in found)
     return replace(read, source=replace(read.source, paths=urls, token=files.token(found, reading)))
@@ -151,7 +164,7 @@ def _from_array(given: Any, array: Any, reading: Reading, name: str, base: int =
         array = labelled.pick(array, reading, name)
         bare = _from_array(given, array.data, replace(reading, modes=None), name, base)
         return Observations(labelled.describe(bare.source, array, reading), reading, given, array)
-    if _is_sparse(array):
+    if is_sparse(array):
         source = listed.from_sparse(array, reading, name, base)
     elif is_a(array, "dask.array", "Array"):
         source = dense.from_dask(array, reading, name)
@@ -178,7 +191,7 @@ def _as_numpy(array: Any) -> np.ndarray:
     raise InputError(f"cannot read a {type(array).__name__}; give an array, a table or a path")
 
 
-def _is_sparse(array: Any) -> bool:
+def is_sparse(array: Any) -> bool:
     if is_a(array, "xarray", "DataArray"):
         array = array.data
     return is_a(array, "sparse", "SparseArray") or is_a(
@@ -186,10 +199,13 @@ def _is_sparse(array: Any) -> bool:
     )
 
 
-def _is_store(path: str) -> bool:
-    files.file_system(path)
-    with storage.reporting(f"read {path}"):
-        return storage.header(path) is not None
+def stored_kind(paths: Sequence[str]) -> str | None:
+    """What dtc itself wrote at `paths`, "store" or "model", if it is one such path."""
+    if len(paths) != 1:
+        return None
+    files.file_system(paths[0])
+    with storage.reporting(f"read {paths[0]}"):
+        return (storage.header(paths[0]) or {}).get("kind")
 
 
 def _from_store(path: str, reading: Reading) -> Observations:

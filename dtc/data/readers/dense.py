@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtc.data.boxes import Box, slabs
+from dtc.data.readers.containers import npy_header
 from dtc.data.readers.files import File
 from dtc.data.readers.reading import Reading, value_type
 from dtc.data.source import PART_ENTRIES, Entries, Source
@@ -44,19 +45,16 @@ def from_dask(array: da.Array, reading: Reading, name: str) -> Source:
         read(chunk, [side.start for side in box])
         for chunk, box in zip(array.to_delayed().flat, boxes, strict=True)
     ]
-    unlisted_are_zeros = getattr(array._meta, "fill_value", None) == 0
-    if unlisted_are_zeros and reading.absent == "zero":
-        return from_dask(array.map_blocks(lambda chunk: chunk.todense()), reading, name)
-    ambiguous = bool(unlisted_are_zeros) and reading.absent is None
+    zero_fill = (
+        not isinstance(array._meta, np.ndarray) and getattr(array._meta, "fill_value", 0) == 0
+    )
+    ambiguous = bool(zero_fill) and reading.absent is None
     return _source(parts, array.shape, array.dtype, reading, name, gaps_may_be_zeros=ambiguous)
 
 
 def from_npy(file: File, reading: Reading) -> Source:
     with file.open() as stream:
-        major, _ = np.lib.format.read_magic(stream)
-        formats = np.lib.format
-        read_header = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
-        shape, fortran, dtype = read_header(stream)
+        shape, fortran, dtype = npy_header(stream)
         offset = stream.tell()
     cells = math.prod(shape)
     parts = [
@@ -92,10 +90,14 @@ def observed_cells(chunk: Any, reading: Reading) -> tuple[Sequence[np.ndarray], 
         seen = ~(reading.gaps(values) | np.ma.getmask(chunk))
         return np.unravel_index(np.flatnonzero(seen), seen.shape), values[seen]
     chunk = chunk.asformat("coo")
-    if chunk.fill_value == 0:
+    if reading.absent == "zero":
+        whole = np.zeros(chunk.shape, chunk.dtype)
+        whole[tuple(chunk.coords)] = chunk.data
+        return observed_cells(whole, reading)
+    if getattr(chunk, "fill_value", 0) == 0:
         refuse_nan_beside_zeros(chunk.data, reading)
     seen = ~reading.gaps(chunk.data)
-    return chunk.coords[:, seen].astype(np.int64), chunk.data[seen]
+    return [index[seen].astype(np.int64) for index in chunk.coords], chunk.data[seen]
 
 
 def refuse_nan_beside_zeros(stored: np.ndarray, reading: Reading) -> None:

@@ -37,6 +37,7 @@ FORMATS = {
 }
 TABLE_FORMATS = ("csv", "parquet", "tns")
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}
+_EXTRAS = {"netcdf": ("netcdf", "h5netcdf", "h5py"), "rdata": ("r", "rdata"), "rds": ("r", "rdata")}
 
 
 class File(NamedTuple):
@@ -51,15 +52,22 @@ class File(NamedTuple):
         return COMPRESSIONS.get(_extension(self.url))
 
     @property
+    def extension(self) -> str:
+        return _extension(os.path.splitext(self.url)[0] if self.compression else self.url)
+
+    @property
     def format(self) -> str | None:
-        stem = os.path.splitext(self.url)[0] if self.compression else self.url
-        return FORMATS.get(_extension(stem))
+        return FORMATS.get(self.extension)
+
+    def require_libraries(self) -> None:
+        if self.compression and self.compression not in fsspec.available_compressions():
+            raise missing_extra(self.name, "zstd")
+        if self.format in _EXTRAS:
+            require(self.name, *_EXTRAS[self.format])
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The file's bytes, decompressed."""
-        if self.compression and self.compression not in fsspec.available_compressions():
-            raise missing_extra(self.name, "zstd")
         opener = fsspec.open(self.url, compression=self.compression)
         with self.parsing(), opener as stream:
             yield stream
@@ -104,6 +112,7 @@ def find(paths: Sequence[str]) -> list[File]:
             raise InputError(
                 f"{first.name} and {file.name} differ in format; give one kind of file"
             )
+        file.require_libraries()
     if len(files) > 1 and first.format not in TABLE_FORMATS:
         raise InputError(
             f"only tables and .tns files can be read together; {first.name} is neither"

@@ -8,17 +8,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 
 from dtc.data.parallel import Task, then
 from dtc.data.readers import numerals
+from dtc.data.readers.files import File
 from dtc.data.readers.listed import with_gaps
 from dtc.data.readers.numerals import BadCell
 from dtc.data.readers.reading import Reading
 from dtc.data.source import Entries, Source
 from dtc.errors import InputError
+
+UNNAMED = "Unnamed: "  # begins the name of a column that has none, as in pandas
+SAMPLE_ROWS = 10_000
 
 
 class Piece(Protocol):
@@ -68,12 +73,10 @@ class Rows(NamedTuple):
 
     def labels(self, column: str) -> tuple[np.ndarray, pa.Array]:
         """Each row's position among the distinct labels, and those labels."""
-        from dtc.data.labels import factorise
-
         with self.blaming(column) as cells:
             if pa.types.is_nested(cells.type):
                 raise BadCell(0, f"holds {cells.type} values, which cannot be labels")
-            codes, distinct = factorise(cells, trim=self.piece.delimiter is not None)
+            codes, distinct = _factorise(cells, trim=self.piece.delimiter is not None)
             if len(codes) and codes.min() < 0:
                 raise BadCell(int(codes.argmin()), "is empty, but every row needs a label there")
             return codes, distinct
@@ -123,6 +126,28 @@ def check_distinct(columns: Sequence[str], place: str) -> None:
         raise InputError(f"{place}: two columns are called {repeated[0]!r}")
 
 
+def same_columns(
+    names: Sequence[str], file: File, expected: Sequence[str], first: File
+) -> tuple[str, ...]:
+    """The `names` of the columns in `file`, as the first file of the table spells them."""
+    found = tuple(find_column(name, expected, first.name) or name for name in names)
+    own, usual = [*found, *dict(file.keys)], [*expected, *dict(first.keys)]
+    if sorted(own) != sorted(usual):
+        raise InputError(
+            f"{file.name} has the columns {', '.join(own)}, but {first.name} has {', '.join(usual)}"
+        )
+    return found
+
+
+def with_folder_keys(cells: pa.Table, file: File) -> pa.Table:
+    """A partitioned table keeps some columns in the names of its folders, as in year=2024."""
+    for key, label in file.keys:
+        if key not in cells.column_names:
+            known = None if label == "__HIVE_DEFAULT_PARTITION__" else unquote(label)
+            cells = cells.append_column(key, pa.repeat(pa.scalar(known, pa.string()), len(cells)))
+    return cells
+
+
 def to_source(table: Table, modes: tuple[str, ...], value: str, reading: Reading) -> Source:
     """With a shape, or in a table without names, the modes hold indices; otherwise labels."""
     indexed = table.positional or reading.shape is not None or reading.base is not None
@@ -155,6 +180,25 @@ def _indexed_entries(
 def _labelled_entries(rows: Rows, modes: Sequence[str], value: str, reading: Reading) -> Entries:
     coords, labels = zip(*map(rows.labels, modes), strict=True)
     return Entries(coords, rows.values(value, reading), labels)
+
+
+def _factorise(column: pa.ChunkedArray, trim: bool) -> tuple[np.ndarray, pa.Array]:
+    """Each row's position among the distinct labels, or −1 where it has none, and the labels."""
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if numerals.is_text(column.type) or pa.types.is_null(column.type):
+        column = column.cast(pa.string())
+    elif pa.types.is_floating(column.type):
+        # Adding zero makes −0.0 and 0.0 one label.
+        column = pc.if_else(pc.is_nan(column), None, pc.add(column, pa.scalar(0, column.type)))
+    encoded = pc.dictionary_encode(column).combine_chunks()
+    codes, distinct = encoded.indices, encoded.dictionary
+    if trim and not (trimmed := pc.utf8_trim_whitespace(distinct)).equals(distinct):
+        again = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
+        codes, distinct = again.indices.take(codes), again.dictionary
+    return numerals.as_numpy(codes.fill_null(-1) if codes.null_count else codes), distinct
 
 
 def _apply(piece: Piece, step: Callable[[Rows], Any], columns: Sequence[str]) -> Any:

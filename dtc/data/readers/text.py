@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise
 from typing import IO, NamedTuple
 
 from dtc.data.readers.files import File
@@ -82,13 +81,14 @@ class Span(NamedTuple):
     text: Text
     start: int
     stop: int | None
+    aligned: bool  # a line is known to begin at `start`
 
     def read(self) -> bytes:
         with self._at_first_line() as (stream, first):
             if self.stop is None:
                 return stream.read()
             content = stream.read(max(0, self.stop - first))
-            return content + stream.readline() if content[-1:] not in b"\r\n" else content
+            return content + stream.readline() if content[-1:] not in b"\n" else content
 
     def lines(self) -> tuple[int, list[str]]:
         """The number of the first line, and the lines. Slow: for messages and odd files."""
@@ -103,11 +103,9 @@ class Span(NamedTuple):
 
     @contextmanager
     def _at_first_line(self) -> Iterator[tuple[IO[bytes], int]]:
-        with self.text.open(max(0, self.start - 1)) as stream:
-            if not self.start or stream.read(1) in b"\r\n":
-                yield stream, self.start
-            else:
-                yield stream, self.start + len(stream.readline())
+        at = self.start if self.aligned else self.start - 1
+        with self.text.open(at) as stream:
+            yield stream, at if self.aligned else at + len(stream.readline())
 
 
 def spans(texts: Sequence[Text], starts: Sequence[int]) -> list[list[Span]]:
@@ -126,7 +124,8 @@ def spans(texts: Sequence[Text], starts: Sequence[int]) -> list[list[Span]]:
 
 
 def between(text: Text, starts: Sequence[int]) -> list[Span]:
-    return [Span(text, start or 0, stop) for start, stop in pairwise([*starts, None])]
+    stops = [*starts[1:], None]
+    return [Span(text, a, b, a == starts[0]) for a, b in zip(starts, stops, strict=True)]
 
 
 def rough_size(files: Sequence[File]) -> int:

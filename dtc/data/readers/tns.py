@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from pyarrow import csv
 from dtc.data.readers import text
 from dtc.data.readers.files import File
 from dtc.data.readers.reading import Reading
-from dtc.data.readers.table import Table
+from dtc.data.readers.table import Rows, Table, check_distinct
 from dtc.data.readers.text import Span, Text
 from dtc.errors import InputError
 
@@ -33,6 +34,7 @@ class _Piece(NamedTuple):
     order: int
     separator: str
     count: int | None  # entries that a header promises, when this is the whole file
+    reading: Reading
 
     @property
     def delimiter(self) -> str:
@@ -43,7 +45,10 @@ class _Piece(NamedTuple):
         try:
             cells = self._parse(content, self.separator, pa.int64(), pa.float64())
         except pa.ArrowInvalid:
-            cells = self._parse_loosely(content)
+            rows = Rows(self._parse_loosely(content), self)
+            indices = [rows.indices(name, 0, None) for name in self.columns[: self.order]]
+            values = [rows.values(name, self.reading) for name in self.columns[self.order :]]
+            cells = pa.table([*indices, *values], self.columns)
         if self.count not in (None, len(cells)):
             name = self.span.text.file.name
             raise InputError(f"{name} has {len(cells)} entries, but its header says {self.count}")
@@ -67,7 +72,7 @@ class _Piece(NamedTuple):
         """For comments, aligned columns, and numbers in other spellings."""
         import pyarrow.compute as pc
 
-        tidy = pa.array([content], pa.large_binary())
+        tidy = pa.array([content.removeprefix(codecs.BOM_UTF8)], pa.large_binary())
         for pattern, replacement in (
             (f"[{_COMMENT}][^\r\n]*", ""),
             ("[ \t]{2,}|\t", " "),
@@ -113,9 +118,17 @@ def open_tns(
     if first.width - len(modes) not in (0, 1):
         raise InputError(f"{name} has {first.width} fields a line, for {len(modes)} modes")
     columns = (*modes, reading.value or "value")[: first.width]
+    check_distinct(columns, name)
     cut = text.spans(list(found), [layout.start for layout in found.values()])
     pieces = [
-        _Piece(span, columns, len(modes), layout.separator, layout.count if len(own) == 1 else None)
+        _Piece(
+            span,
+            columns,
+            len(modes),
+            layout.separator,
+            layout.count if len(own) == 1 else None,
+            reading,
+        )
         for layout, own in zip(found.values(), cut, strict=True)
         for span in own
     ]
@@ -129,7 +142,7 @@ def _layout(source: Text) -> _Layout | None:
     entries, start = [], 0
     for number, raw in enumerate(source.opening(2**18), 1):
         if fields := _fields(line := raw.decode("utf-8-sig")):
-            entries.append((number, start + len(raw) - len(line.encode()), line, fields))
+            entries.append((number, start, line, fields))
         start += len(raw)
         if len(entries) == 5:
             break

@@ -1,0 +1,1 @@
+"""Completed data and predictions, as files or as the kind of object that came in."""
