@@ -88,7 +88,7 @@ class Completion(NamedTuple):
                 filler = _row_filler(data, blocks, model, self.denoise)
                 pieces = data.table.tasks(partial(own_rows, filler))
             else:
-                pieces = grid.tasks(grid_rows)
+                pieces = grid.tasks(grid_rows, c_order=True)
             return model, write_table(pieces, file, spreadsheet)
 
 
@@ -100,8 +100,8 @@ def _inspection(
         raise InputError(f"fill must be 'grid' or 'rows', not {fill!r}")
     if fill == "rows" and data.table is None:
         raise InputError("fill='rows' fills a table's own rows, but this data is not a table")
-    if fill == "grid" and data.source.shape:
-        check_grid(data.source.shape)
+    if fill == "grid" and data.listed.shape:
+        check_grid(data.listed.shape)
 
     def inspect(blocks: Blocks) -> None:
         if fill == "grid":

@@ -10,18 +10,16 @@ import numpy as np
 
 from dtc import storage
 from dtc.data.boxes import Box
-from dtc.data.parallel import in_order
 from dtc.data.readers import is_a
 from dtc.data.readers.files import File
 from dtc.output.filling import Grid
 from dtc.output.publish import new_file, new_local_file, new_zarr
+from dtc.output.streaming import in_order
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from dtc.data.axes import Axis
-
-STAGE = "writing"
 
 
 def write_array(grid: Grid, file: File, like: Any) -> None:
@@ -49,7 +47,7 @@ def _write_npy(grid: Grid, file: File) -> None:
     header = {"descr": grid.dtype.str, "fortran_order": False, "shape": tuple(grid.model.shape)}
     with new_file(file) as stream:
         np.lib.format.write_array_header_1_0(stream, header)
-        for values in in_order(grid.tasks(Grid.values), STAGE):
+        for values in in_order(grid.tasks(Grid.values, c_order=True)):
             stream.write(values.data.cast("B"))
 
 
@@ -61,7 +59,7 @@ def _write_zarr(grid: Grid, file: File, dataset: xr.Dataset) -> None:
         for variable in dataset.variables.values():
             variable.encoding = variable.encoding | keys
         dataset.to_zarr(url, zarr_format=3, consolidated=True, compute=False)
-        for _ in in_order(grid.tasks(partial(_write_box, url=f"{url}/{name}")), STAGE):
+        for _ in in_order(grid.tasks(partial(_write_box, url=f"{url}/{name}")), small=True):
             pass
 
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dtc.data.boxes import Box, extent, slab_shape, slabs
-from dtc.data.parallel import Task
+from dtc.data.boxes import Box, extent, slab_shape, slabs, swapped
 from dtc.data.readers.dense import observed_cells
 from dtc.data.readers.reading import Reading
+from dtc.data.tasks import Task
 from dtc.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,20 +61,23 @@ class Grid:
     def dtype(self) -> np.dtype:
         return float_type(self.blocks.dtype)
 
-    @property
-    def chunks(self) -> tuple[int, ...]:
-        return slab_shape(self.model.shape, BOX_CELLS)
+    def boxes(self, c_order: bool = False) -> list[Box]:
+        return list(slabs(self.model.shape, BOX_CELLS, 0 if c_order else self._longest))
 
-    def tasks(self, step: Any) -> list[Task]:
-        """One task per box, in C order, which calls `step(grid, box)`."""
-        return [partial(step, self, box) for box in slabs(self.model.shape, BOX_CELLS)]
+    def tasks(self, step: Callable[[Grid, Box], Any], c_order: bool = False) -> list[Task]:
+        return [partial(step, self, box) for box in self.boxes(c_order)]
+
+    @property
+    def _longest(self) -> int:
+        """Blocks are ranges of this mode, so a box that cuts it reads few of them."""
+        return int(np.argmax(self.model.shape))
 
     def read(self, box: Box) -> Filled:
         observed = self._observed(box)
         values, gaps = self.model.box(box), np.isnan(observed)
         if not self.denoise:
             if pair := self.model.symmetric:
-                mirror = self._observed(tuple(_swapped(box, pair)))
+                mirror = self._observed(swapped(box, pair))
                 values = _overlay(mirror.swapaxes(*pair), values)
             values = _overlay(observed, values)
         return Filled(np.ascontiguousarray(values, self.dtype), gaps)
@@ -86,7 +89,8 @@ class Grid:
         import dask.array as da
         from dask.array.core import normalize_chunks
 
-        chunks = normalize_chunks(self.chunks, self.model.shape)
+        shape = self.model.shape
+        chunks = normalize_chunks(slab_shape(shape, BOX_CELLS, self._longest), shape)
         meta = np.empty((0,) * len(chunks), self.dtype)
         name = f"completed-{np.random.default_rng().bytes(16).hex()}"
         return da.map_blocks(self._chunk, chunks=chunks, dtype=self.dtype, meta=meta, name=name)
@@ -136,7 +140,7 @@ class RowFiller:
             coords = encode_rows(model.axes, rows, [axis.name for axis in model.axes])[:, wanted]
             estimates = model.estimate(coords)
             if self.mirrors is not None and model.symmetric:
-                mirrored = np.stack(_swapped(coords, model.symmetric))
+                mirrored = np.stack(swapped(coords, model.symmetric))
                 estimates = _overlay(_observed_at(self.mirrors, mirrored), estimates)
             values[wanted] = estimates
         return Filled(values, gaps)
@@ -144,12 +148,6 @@ class RowFiller:
 
 def _overlay(known: Any, otherwise: Any) -> Any:
     return np.where(np.isnan(known), otherwise, known)
-
-
-def _swapped(per_mode: Any, pair: Sequence[int]) -> list[Any]:
-    swapped = list(per_mode)
-    swapped[pair[0]], swapped[pair[1]] = swapped[pair[1]], swapped[pair[0]]
-    return swapped
 
 
 def _with_nan(chunk: Any, reading: Reading) -> np.ndarray:

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dtc.data.boxes import slabs
-from dtc.data.parallel import in_order
 from dtc.data.readers import Observations, is_a, is_sparse
 from dtc.data.readers.files import paths_in
 from dtc.output import sizes
 from dtc.output.arrays import labelled_like
 from dtc.output.filling import BOX_CELLS, Grid, RowFiller, fill_lazily
+from dtc.output.streaming import in_order
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,8 +41,7 @@ def whole_grid(data: Observations, grid: Grid) -> Any:
         values = fill_lazily(_bare(data), data.reading, grid.model.detached(), grid.denoise)
     else:
         values = np.empty(grid.model.shape, grid.dtype)
-        boxes = slabs(values.shape, BOX_CELLS)
-        for part, box in zip(in_order(grid.tasks(Grid.values), _STAGE), boxes, strict=True):
+        for part, box in zip(in_order(grid.tasks(Grid.values), _STAGE), grid.boxes(), strict=True):
             values[box] = part
         values = _array_like(data, values)
     if not is_a(data.array, "xarray", "DataArray"):
@@ -65,7 +63,9 @@ def filled_rows(data: Observations, filler: RowFiller) -> Any:
     if is_a(given, "dask.dataframe", "DataFrame"):
         return _fill_partitions(given, filler)
     assert data.table is not None
-    pieces = in_order(data.table.tasks(partial(own_rows, filler)), _STAGE, data.table.in_memory)
+    pieces = in_order(
+        data.table.tasks(partial(own_rows, filler)), _STAGE, here=data.table.in_memory
+    )
     table = pa.concat_tables(pieces, promote_options="permissive")
     return table if isinstance(given, pa.Table) else table.to_pandas(ignore_metadata=True)
 
@@ -114,7 +114,7 @@ def _grid_table(given: Any, grid: Grid) -> Any:
     from dtc.data.readers.frames import flattened, index_levels
     from dtc.output.tables import grid_rows
 
-    table = pa.concat_tables(in_order(grid.tasks(grid_rows), _STAGE))
+    table = pa.concat_tables(in_order(grid.tasks(grid_rows, c_order=True), _STAGE))
     if isinstance(given, pa.Table):
         return table
     frame = table.to_pandas()

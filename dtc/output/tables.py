@@ -1,4 +1,4 @@
-"""Long tables as CSV or Parquet. Workers make the pieces, and this process appends them in order."""
+"""Long tables as CSV or Parquet. Workers make the pieces; this process appends them in order."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from fsspec.compression import compr
 
 from dtc.data.boxes import Box, extent
 from dtc.data.labels import decode
-from dtc.data.parallel import Task, in_order, then
 from dtc.data.readers.files import File
 from dtc.data.readers.numerals import is_text
 from dtc.data.readers.table import Rows
+from dtc.data.tasks import Task, then
 from dtc.errors import InputError
-from dtc.output.arrays import STAGE
 from dtc.output.filling import Grid, RowFiller
 from dtc.output.publish import new_file
+from dtc.output.streaming import in_order
 
 FILLED = "filled"
 _FORMULA = r"^[=@]|^[-+].*[^\d.,eE+\- ]"
@@ -70,14 +70,14 @@ def write_table(pieces: Sequence[Task], file: File, spreadsheet: bool = False) -
     """Each of `pieces` gives an Arrow table with the same columns."""
     with new_file(file) as stream:
         if file.format == "parquet":
-            with closing(in_order(pieces, STAGE)) as tables:
+            with closing(in_order(pieces)) as tables:
                 return _write_parquet(tables, stream, file)
         delimiter = "\t" if file.extension in (".tsv", ".tab") else ","
         encode = partial(_csv_lines, delimiter=delimiter, spreadsheet=spreadsheet)
         with ExitStack() as stack:
             if file.compression:
                 stream = stack.enter_context(compr[file.compression](stream, mode="wb"))
-            runs = stack.enter_context(closing(in_order([then(p, encode) for p in pieces], STAGE)))
+            runs = stack.enter_context(closing(in_order([then(p, encode) for p in pieces])))
             return _write_csv(runs, stream, delimiter, spreadsheet)
 
 

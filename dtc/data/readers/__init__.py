@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,17 +36,29 @@ __all__ = [
 class Observations:
     """Data, and how to read it. Accepted wherever data is."""
 
-    source: Source = field(repr=False)
+    listed: Source = field(repr=False)  # what the data spells out
     reading: Reading
     given: Any = field(repr=False)  # as the user passed it
     array: Any = field(default=None, repr=False)  # the array that `given` is, or holds
     table: Table | None = field(default=None, repr=False)
     store: str | None = None
 
+    @cached_property
+    def source(self) -> Source:
+        return self.source_for(None)
+
+    def source_for(self, symmetric: Sequence[int | str] | None) -> Source:
+        """The source for a fit that is told that two modes mirror each other."""
+        if self.reading.absent != "zero" or not (self.table or is_sparse(self.array)):
+            return self.listed
+        from dtc.data.readers.zeros import with_zeros
+
+        return with_zeros(self.listed, symmetric)
+
     @property
     def paths(self) -> list[str]:
         """The files and folders that an output must leave alone."""
-        return [*files.paths_in(self.given), *self.source.paths]
+        return [*files.paths_in(self.given), *self.listed.paths]
 
 
 def observations(
@@ -84,12 +96,7 @@ def observations(
     paths = files.paths_in(source)
     if stored_kind(paths):
         return _from_store(paths[0], reading)
-    found = _from_files(source, paths, reading) if paths else _from_memory(source, reading)
-    if reading.absent == "zero" and (found.table or is_sparse(found.array)):
-        from dtc.data.readers.zeros import with_zeros
-
-        return replace(found, source=with_zeros(found.source))
-    return found
+    return _from_files(source, paths, reading) if paths else _from_memory(source, reading)
 
 
 def open_table(source: Any, reading: Reading) -> Table | None:
@@ -142,7 +149,7 @@ def _from_files(given: Any, paths: list[str], reading: Reading) -> Observations:
         array, base = containers.load(first, reading)
         read = _from_array(given, array, reading, first.name, base)
     urls = tuple(file.url for file in found)
-    return replace(read, source=replace(read.source, paths=urls, token=files.token(found, reading)))
+    return replace(read, listed=replace(read.listed, paths=urls, token=files.token(found, reading)))
 
 
 def _from_table(given: Any, table: Table, reading: Reading) -> Observations:
@@ -163,7 +170,7 @@ def _from_array(given: Any, array: Any, reading: Reading, name: str, base: int =
 
         array = labelled.pick(array, reading, name)
         bare = _from_array(given, array.data, replace(reading, modes=None), name, base)
-        return Observations(labelled.describe(bare.source, array, reading), reading, given, array)
+        return Observations(labelled.describe(bare.listed, array, reading), reading, given, array)
     if is_sparse(array):
         source = listed.from_sparse(array, reading, name, base)
     elif is_a(array, "dask.array", "Array"):

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from dtc.data.parallel import then
 from dtc.data.readers.table import SAMPLE_ROWS, Table, check_distinct
 from dtc.data.source import PART_ENTRIES
+from dtc.data.tasks import then
 from dtc.errors import InputError
 
 if TYPE_CHECKING:

@@ -13,13 +13,13 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from dtc.data.parallel import Task, then
 from dtc.data.readers import numerals
 from dtc.data.readers.files import File
 from dtc.data.readers.listed import with_gaps
 from dtc.data.readers.numerals import BadCell
 from dtc.data.readers.reading import Reading
 from dtc.data.source import Entries, Source
+from dtc.data.tasks import Task, is_delayed, then
 from dtc.errors import InputError
 
 UNNAMED = "Unnamed: "  # begins the name of a column that has none, as in pandas
@@ -96,8 +96,7 @@ class Table:
         """One task per piece, which applies `step` to its rows."""
         run = partial(_apply, step=step, columns=tuple(columns or self.columns))
         return [
-            then(piece, run) if hasattr(piece, "__dask_graph__") else partial(run, piece)
-            for piece in self.pieces
+            then(piece, run) if is_delayed(piece) else partial(run, piece) for piece in self.pieces
         ]
 
     def find(self, name: str) -> str | None:

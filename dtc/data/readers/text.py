@@ -10,6 +10,7 @@ from functools import partial
 from typing import IO, NamedTuple
 
 from dtc.data.readers.files import File
+from dtc.data.tasks import compute
 from dtc.errors import InputError
 
 SPAN_BYTES = 2**25
@@ -110,11 +111,9 @@ class Span(NamedTuple):
 
 def spans(texts: Sequence[Text], starts: Sequence[int]) -> list[list[Span]]:
     """Each text from its start on, in equal spans of at most about SPAN_BYTES."""
-    from dtc.data.parallel import in_order
-
     # Only reading a stream tells its length, and each span then reads up to its own start.
     streams = [text for text in texts if not text.is_seekable and text.file.size > SPAN_BYTES // 2]
-    lengths = dict(zip(streams, in_order([text.length for text in streams]), strict=True))
+    lengths = dict(zip(streams, compute([text.length for text in streams]), strict=True))
     result = []
     for text, start in zip(texts, starts, strict=True):
         length = lengths.get(text, text.file.size) - start

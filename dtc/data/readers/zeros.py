@@ -1,77 +1,87 @@
 """Counts and networks, where a cell that is not listed is a true zero."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from dtc.data.labels import merge, positions
-from dtc.data.parallel import in_order
+from dtc.data import tasks
+from dtc.data.axes import Axis, shape_of
+from dtc.data.blocking import encode
+from dtc.data.blocks import join
+from dtc.data.boxes import swapped
+from dtc.data.checks import mode_pair
+from dtc.data.labels import merge
 from dtc.data.source import PART_ENTRIES, Entries, Source
+from dtc.data.survey import axes_of, glance
 from dtc.errors import InputError
 
 MAX_ZERO_FILLED_CELLS = 10**9
 
 
-def with_zeros(source: Source) -> Source:
-    """`source` with a zero observed at each cell that it does not list. Reads it, here and now."""
+def with_zeros(source: Source, symmetric: Sequence[int | str] | None) -> Source:
+    """`source` with a zero observed at each cell that it does not list. Reads it, here and now.
+
+    Of `symmetric` modes, a cell whose mirror is listed is no zero: it is left as a gap.
+    """
     if source.shape:
         _check_grid(source.shape)
-    coords, values, labels = _gather(source)
-    plain = [index for index, names in zip(coords, labels, strict=True) if names is None]
-    base = source.base
-    if base is None:
-        base = int(all(index.all() for index in plain))
-    coords = [
-        index - base if names is None else index
-        for index, names in zip(coords, labels, strict=True)
-    ]
-    shape = source.shape or tuple(int(index.max(initial=0)) + 1 for index in coords)
-    _check_grid(shape)
-    for mode, index, size in zip(source.modes, coords, shape, strict=True):
-        if len(outside := index[(index < 0) | (index >= size)]):
-            raise InputError(
-                f"index {outside[0] + base} is out of range for {mode}, of size {size}"
-            )
-    cells = np.ravel_multi_index(coords, shape)
+    parts = tasks.compute(source.parts, source.in_memory)
+    axes = axes_of(source, [glance(part) for part in parts])
+    pair = mode_pair(symmetric, source.modes) if symmetric else None
+    if pair:
+        axes = _tied(axes, pair, fixed=source.shape is not None)
+    _check_grid(shape := shape_of(axes))
+    dtype = np.result_type(*{part.values.dtype for part in parts})
+    coords, values = join([encode(part, axes, dtype) for part in parts])
+    cells = np.ravel_multi_index(tuple(coords), shape)
     order = np.argsort(cells, kind="stable")
     cells, values = cells[order], values[order]
-    starts = range(0, math.prod(shape), PART_ENTRIES)
-    cuts = np.searchsorted(cells, starts[1:])
-    runs = zip(starts, np.split(cells, cuts), np.split(values, cuts), strict=True)
-    base = base if plain else 0
+    mirrors = np.sort(np.ravel_multi_index(swapped(coords, pair), shape)) if pair else cells[:0]
+    base = max(axis.base for axis in axes)
+    runs = []
+    for start in range(0, math.prod(shape), PART_ENTRIES):
+        own, other = (
+            slice(*at.searchsorted([start, start + PART_ENTRIES])) for at in (cells, mirrors)
+        )
+        runs.append(partial(_run, shape, base, start, cells[own], values[own], mirrors[other]))
     return replace(
         source,
-        parts=[partial(_run_with_zeros, shape, base, *run) for run in runs],
+        parts=runs,
         nbytes=math.prod(shape) * (4 * len(shape) + values.itemsize),
         shape=shape,
-        labels=source.labels or labels,
+        labels=[axis.labels for axis in axes],
         base=base,
         in_memory=True,
     )
 
 
-def _gather(source: Source) -> tuple[list[np.ndarray], np.ndarray, list[Any]]:
-    parts: list[Entries] = list(in_order(source.parts, here=source.in_memory))
-    coords, labels = [], []
-    for mode in range(len(source.modes)):
-        own = [part.labels[mode] for part in parts if part.labels]
-        merged = merge(own) if own and own[0] is not None else None
-        indices = [part.coords[mode] for part in parts]
-        if merged is not None:
-            indices = [positions(names, merged)[at] for names, at in zip(own, indices, strict=True)]
-        coords.append(np.concatenate(indices, dtype=np.int64))
-        labels.append(merged)
-    return coords, np.concatenate([part.values for part in parts]), labels
+def _tied(axes: Sequence[Axis], pair: tuple[int, int], fixed: bool) -> tuple[Axis, ...]:
+    a, b = (axes[mode] for mode in pair)
+    if fixed and a.size != b.size:
+        raise InputError(f"symmetric modes {a.name} and {b.name} differ in size")
+    if fixed:
+        return tuple(axes)
+    labels = None if a.labels is None else merge([a.labels, b.labels])
+    size = max(a.size, b.size) if labels is None else len(labels)
+    return tuple(
+        axis._replace(size=size, labels=labels) if mode in pair else axis
+        for mode, axis in enumerate(axes)
+    )
 
 
-def _run_with_zeros(
-    shape: tuple[int, ...], base: int, start: int, cells: np.ndarray, values: np.ndarray
+def _run(
+    shape: tuple[int, ...],
+    base: int,
+    start: int,
+    cells: np.ndarray,
+    values: np.ndarray,
+    mirrors: np.ndarray,
 ) -> Entries:
     unlisted = np.ones(min(PART_ENTRIES, math.prod(shape) - start), bool)
-    unlisted[cells - start] = False
+    unlisted[cells - start] = unlisted[mirrors - start] = False
     zeros = start + np.flatnonzero(unlisted)
     coords = np.unravel_index(np.concatenate([cells, zeros]), shape)
     return Entries([index + base for index in coords], np.pad(values, (0, len(zeros))))
