@@ -1,0 +1,214 @@
+"""Tasks on a `distributed` cluster, with its failures turned into errors that name a cause."""
+
+from __future__ import annotations
+
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import cache, partial
+from importlib import metadata
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import dask
+import fsspec
+from dask.utils import funcname, parse_timedelta
+from threadpoolctl import threadpool_limits
+
+import dtc
+from dtc.errors import ClusterError, StorageError
+from dtc.execution.graph import Call, Node
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_HISTORY = 4000  # tasks that the scheduler may remember before their history is cut
+_POLL_SECONDS = 1
+
+
+class Worker(NamedTuple):
+    threads: int
+    memory: int  # bytes
+
+
+def active_client() -> Client | None:
+    """The client that Dask's own collections would use here."""
+    if "distributed" not in sys.modules:
+        return None
+    from dask.base import get_scheduler
+    from distributed import Client
+
+    client = getattr(get_scheduler(), "__self__", None)
+    return client if isinstance(client, Client) else None
+
+
+def compute_delayed(part: Any) -> Any:
+    """Stands for a Dask `Delayed` in a task. A cluster computes it as a graph of its own."""
+    return part.compute(scheduler=active_client() or "synchronous")
+
+
+class Cluster:
+    remote = True
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._job, self._sent, self._remembered = client, uuid.uuid4().hex, 0, 0
+        self._patience = parse_timedelta(dask.config.get("dtc.worker-timeout", "20s"))
+        with _naming_failures():
+            self._addresses = self._await_workers()
+            described = client.scheduler_info(n_workers=-1)["workers"].values()
+            self._check_versions()
+        from distributed.system import MEMORY_LIMIT
+
+        self.workers = [Worker(w["nthreads"], w["memory_limit"] or MEMORY_LIMIT) for w in described]
+        self.threads = max(1, sum(worker.threads for worker in self.workers))
+        self._last_count = time.monotonic()
+
+    @property
+    def overgrown(self) -> bool:
+        return self._remembered > _HISTORY * len(self._addresses)
+
+    def forget(self) -> None:
+        self._remembered = 0
+
+    def check_visible(self, paths: dict[str, str]) -> None:
+        """`paths` maps what to look for to what to call it."""
+        with _naming_failures():
+            unseen = self._client.run(_first_unseen, list(paths), on_error="ignore")
+        for worker, path in unseen.items():
+            if path:
+                raise StorageError(
+                    f"worker {worker} cannot see {paths[path]}; inputs, outputs and the working folder"
+                    " (--workdir) must be on storage that all workers share"
+                )
+
+    def run(self, nodes: list[Node], targets: list[Node]) -> list[Any]:
+        # Small data travels in the graph on purpose: scattered data would die with its worker.
+        quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+        with _naming_failures():
+            if time.monotonic() - self._last_count > _POLL_SECONDS:
+                self._addresses = self._await_workers()
+            futures: dict[int, Any] = {}
+            with dask.config.set(quiet):
+                for node in nodes:
+                    inputs = [futures[n.number] if n.call else n.result for n in node.inputs]
+                    futures[node.number] = self._submit(node, inputs)
+            wanted = [futures[node.number] for node in targets]
+            del futures, inputs  # lets the cluster drop each intermediate as soon as it is used
+            self._wait(wanted)
+        return wanted
+
+    def gather(self, results: list[Any]) -> list[Any]:
+        collect = partial(self._client.gather, results, asynchronous=True)
+        with _naming_failures():
+            while True:
+                try:  # a result may be lost with the last worker just before it is collected
+                    return self._client.sync(collect, callback_timeout=self._patience + 60)
+                except TimeoutError:
+                    self._await_workers()
+
+    def _submit(self, node: Node, inputs: list[Any]) -> Any:
+        assert node.call is not None
+        self._sent, self._remembered = self._sent + 1, self._remembered + 1
+        if node.call.function is compute_delayed:
+            return self._client.compute(node.call.arguments[0])
+        placement = {}
+        if node.home is not None:
+            home = self._addresses[int(node.home * len(self._addresses))]
+            placement = {"workers": [home], "allow_other_workers": True}
+        return self._client.submit(
+            _on_worker,
+            _versions(),
+            node.call,
+            *inputs,
+            key=f"{funcname(node.call.function).strip('_')}-{self._job}{self._sent:x}",
+            priority=int(node.urgent),
+            **placement,
+        )
+
+    def _wait(self, futures: list[Any]) -> None:
+        from distributed import wait
+
+        while True:
+            try:
+                wait(futures, timeout=_POLL_SECONDS)
+                finished = True
+            except TimeoutError:
+                finished = False
+            for future in futures:
+                if future.status in ("error", "cancelled"):
+                    future.result()
+            if finished:
+                return
+            self._addresses = self._await_workers()
+
+    def _await_workers(self) -> list[str]:
+        deadline = time.monotonic() + self._patience
+        while not (workers := self._client.nthreads()):
+            if time.monotonic() > deadline:
+                raise ClusterError(
+                    f"the cluster has had no workers for {self._patience:g} s; start some, or"
+                    " wait longer by setting dtc.worker-timeout in Dask's configuration"
+                )
+            time.sleep(0.2)
+        self._last_count = time.monotonic()
+        return sorted(workers)
+
+    def _check_versions(self) -> None:
+        for worker, versions in self._client.run(_versions, on_error="return").items():
+            if isinstance(versions, ImportError):
+                raise ClusterError(f"worker {worker} cannot import dtc: {versions}")
+            if isinstance(versions, str):
+                _compare(_versions(), versions, f"worker {worker}")
+
+
+@contextmanager
+def _naming_failures() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise ClusterError(
+            f"workers died again and again in task {error.task}, most likely for lack of memory"
+        ) from error
+    except (CancelledError, ClosedClientError, CommClosedError, ConnectionError) as error:
+        raise ClusterError("the connection to the scheduler was lost") from error
+
+
+def _versions() -> str:
+    """Dask only warns of mismatches, and does not look at these."""
+    return f"dtc {dtc.__version__}, {_library_versions()}"
+
+
+@cache
+def _library_versions() -> str:
+    return ", ".join(f"{name} {metadata.version(name)}" for name in ("numba", "numpy", "zarr"))
+
+
+def _compare(client: str, worker: str, who: str) -> None:
+    if worker != client:
+        raise ClusterError(f"mismatched versions: {who} has {worker}; the client has {client}")
+
+
+def _on_worker(versions: str, call: Call, *inputs: Any) -> Any:
+    _compare(versions, _versions(), "a worker")  # it may have joined since the job began
+    _use_one_blas_thread()
+    return call(*inputs)
+
+
+@cache
+def _use_one_blas_thread() -> None:
+    threadpool_limits(1, "blas")  # its rounding must not depend on the worker's size
+
+
+def _first_unseen(paths: list[str]) -> str | None:
+    for path in paths:
+        fs, inner = fsspec.url_to_fs(path)
+        fs.invalidate_cache()
+        if not fs.exists(inner):
+            return path
+    return None

@@ -1,0 +1,184 @@
+"""A shard on its worker: its blocks in the kernels' form, and the passes over them.
+
+A shard numbers only the rows that it touches, so it is given, and gives back, only those.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtc.data.blocks import Block, Readable, join
+from dtc.kernels import ordering, squares
+from dtc.kernels.cells import Directory
+from dtc.kernels.stacks import LevelStack, Pieces, stack
+from dtc.kernels.vectors import LANES, aligned_zeros
+
+PIECE_ROWS = 2**15  # a mode's factor is kept, and moved, in pieces of this many rows
+LOSS = "loss"
+
+Transform = Callable[[np.ndarray], np.ndarray]
+
+
+class Rows(NamedTuple):
+    """The rows of one mode that have entries."""
+
+    ids: np.ndarray  # sorted
+    counts: np.ndarray
+
+
+class Preparation(NamedTuple):
+    """What the solver wants done to entries as they are read."""
+
+    standardise: Transform  # values to float32
+    folds: Callable[[np.ndarray], np.ndarray] | None  # coords to 0, or to a small held-out fold
+    fold_count: int
+    regroup: bool  # whether so many are held out that the rest need grouping again
+
+
+class Partial(NamedTuple):
+    """A shard's term of a sum over one piece of rows."""
+
+    terms: np.ndarray
+    offsets: np.ndarray | None = None  # of its rows in the piece; None if it has them all
+
+
+def rows_in(blocks: Sequence[Readable]) -> list[Rows]:
+    return merge_rows([[_distinct(column) for column in block.read().coords] for block in blocks])
+
+
+def _distinct(column: np.ndarray) -> Rows:
+    low = int(column.min())
+    if int(column.max()) - low > 4 * len(column):
+        return Rows(*np.unique(column, return_counts=True))
+    counts = np.bincount(column - low)
+    ids = np.flatnonzero(counts)
+    return Rows(ids + low, counts[ids])
+
+
+def merge_rows(parts: list[list[Rows]]) -> list[Rows]:
+    merged = []
+    for mode in zip(*parts, strict=True):
+        ids, counts = (np.concatenate(arrays) for arrays in zip(*mode, strict=True))
+        distinct, position = np.unique(ids, return_inverse=True)
+        merged.append(Rows(distinct.astype(np.int64), np.bincount(position, counts)))
+    return merged
+
+
+def footprint(own: list[Rows], ids: list[np.ndarray]) -> list[dict[int, np.ndarray]]:
+    """By mode and piece, the offsets of the rows that a shard touches."""
+    touched = []
+    for rows, all_ids in zip(own, ids, strict=True):
+        piece, offset = np.divmod(np.searchsorted(all_ids, rows.ids).astype(np.int32), PIECE_ROWS)
+        pieces, starts = np.unique(piece, return_index=True)
+        touched.append(dict(zip(pieces.tolist(), np.split(offset, starts[1:]), strict=True)))
+    return touched
+
+
+def add_partials(key: Any, size: int, parts: list[Any]) -> Partial:
+    """Sum `Partial`s, each given alone or under `key` among a shard's other results."""
+    partials = [part[key] if isinstance(part, dict) else part for part in parts]
+    total = np.zeros((size, *partials[0].terms.shape[1:]), partials[0].terms.dtype)
+    for terms, offsets in partials:
+        if len(terms) == size:
+            total += terms
+        else:
+            total[offsets] += terms
+    return Partial(total)
+
+
+class Shard:
+    """Holds its blocks if `resident`, and otherwise reads them for each pass."""
+
+    def __init__(
+        self,
+        blocks: Sequence[Readable],
+        rows: list[Rows],
+        touched: list[dict[int, np.ndarray]],
+        order: tuple[int, ...],
+        preparation: Preparation,
+        resident: bool,
+    ) -> None:
+        self._directories = [Directory(mode.ids) for mode in rows]
+        self._touched, self._order, self._preparation = touched, order, preparation
+        self._streamed: Sequence[Readable] = () if resident else blocks
+        self._resident: list[Block] = []
+        held_out: list[list[Block]] = [[] for _ in range(1, preparation.fold_count)]
+        for block in blocks if resident or held_out else ():
+            bulk, *rest = self._split(block.read(), preparation.fold_count)
+            self._resident += [bulk] * resident
+            for fold, part in zip(held_out, rest, strict=True):
+                fold.append(part)
+        self._held_out = [join(fold) for fold in held_out]
+
+    def __sizeof__(self) -> int:
+        blocks = self._resident + self._held_out
+        rows = sum(len(directory.rows) for directory in self._directories)
+        return sum(block.coords.nbytes + block.values.nbytes for block in blocks) + 16 * rows
+
+    def held_out(self, fold: int) -> Block:
+        """A fold's cells, by the tensor's own indices, and their standardised values."""
+        index, values = self._held_out[fold - 1]
+        pairs = zip(self._directories, index, strict=True)
+        return Block(np.array([directory.rows[rows] for directory, rows in pairs]), values)
+
+    def equations(
+        self, factors: list[Pieces], mode: int, intercept: float, warp: Transform, folds: int
+    ) -> dict[Any, Partial]:
+        """The least-squares equations of the rows of `mode`, over the first `folds` folds."""
+        width = squares.padded(factors[0][0].shape[1])
+        table, firsts = stack(factors, (width,))
+        out = aligned_zeros((firsts[mode + 1] - firsts[mode], width + 3, width))
+        for index, values in self._blocks(folds):
+            squares.add_equations(index, warp(values), table, firsts, float(intercept), mode, out)
+        return self._by_piece(mode, out)
+
+    def gradients(
+        self, factors: list[Pieces], levels: np.ndarray, loss: str, width: float, folds: int
+    ) -> dict[Any, Partial]:
+        """Each lane's loss, and its MTTKRP for every mode that has lanes."""
+        stacked, summed = LevelStack(factors, self._order), np.zeros(LANES)
+        for index, values in self._blocks(folds):
+            summed += stacked.add_gradient(index, values, levels, loss, width)
+        result: dict[Any, Partial] = {LOSS: Partial(summed)}
+        for mode, gradient in stacked.gradients().items():
+            result |= self._by_piece(mode, gradient)
+        return result
+
+    def pilot_values(self, factors: list[Pieces], fold: int) -> np.ndarray:
+        table, firsts = stack(factors, (squares.padded(factors[0][0].shape[1]),))
+        return squares.cp_values(self._held_out[fold - 1].coords, table, firsts)
+
+    def level_scores(self, factors: list[Pieces], fold: int) -> np.ndarray:
+        return LevelStack(factors, self._order).scores(self._held_out[fold - 1].coords)
+
+    def row_values(self, tables: list[Pieces], fold: int) -> np.ndarray:
+        """[mode, entry, column]: each held-out entry's row of each mode's table."""
+        pairs = zip(tables, self._held_out[fold - 1].coords, strict=True)
+        return np.array([np.concatenate(pieces)[rows] for pieces, rows in pairs])
+
+    def _blocks(self, folds: int) -> Iterator[Block]:
+        yield from self._resident
+        for block in self._streamed:
+            yield self._split(block.read(), 1)[0]
+        yield from self._held_out[: folds - 1]
+
+    def _split(self, block: Block, folds: int) -> list[Block]:
+        index = np.empty(block.coords.shape, np.int32)
+        for directory, column, out in zip(self._directories, block.coords, index, strict=True):
+            directory.find(column, out)
+        local = Block(index, self._preparation.standardise(block.values))
+        if not self._preparation.folds:
+            return [local]
+        fold_of = self._preparation.folds(block.coords)
+        parts = [local.where(fold_of == fold) for fold in range(folds)]
+        if self._preparation.regroup:
+            parts[0] = parts[0].take(ordering.regrouped(parts[0].coords, self._order))
+        return parts
+
+    def _by_piece(self, mode: int, terms: np.ndarray) -> dict[Any, Partial]:
+        pieces, start = {}, 0
+        for piece, offsets in self._touched[mode].items():
+            pieces[mode, piece] = Partial(terms[start : start + len(offsets)], offsets)
+            start += len(offsets)
+        return pieces

@@ -1,0 +1,22 @@
+"""How every kernel is compiled: serial, without the GIL, and cached where that is possible."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+_FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile an entry point. After editing a step in another file, delete `__pycache__`."""
+    try:
+        return numba.njit(cache=True, **_FLAGS)(function)
+    except RuntimeError:  # no folder is writable, as in a read-only container
+        return numba.njit(**_FLAGS)(function)
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """Compile a part of a kernel. It is inlined, allocates nothing and counts no references."""
+    hidden = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(forceinline=True, **hidden, **_FLAGS)(function)

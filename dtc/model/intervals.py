@@ -1,0 +1,71 @@
+"""Prediction intervals: a model of each cell's error size, calibrated by split conformal."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dtc.errors import InputError
+
+NOISE, LEVERAGE = range(2)  # a row's traits: its log noise relative to all rows', and its doubt
+_KNOTS = 6
+_MOST_SCORES = 4096
+
+
+class Spread(NamedTuple):
+    """log E|error| as a sum: a broken line in the estimate, each row's noise, the rows' doubt."""
+
+    knots: Sequence[float]
+    weights: Sequence[float]
+
+    @classmethod
+    def fit(cls, estimates: np.ndarray, traits: np.ndarray, errors: np.ndarray) -> "Spread":
+        """Gamma regression, drawn toward one flat line and the pilot's own account of its doubt."""
+        knots = np.unique(np.quantile(estimates, 1 - np.linspace(1, 0.05, _KNOTS) ** 1.5))
+        features, typical = _features(knots, estimates, traits), float(np.abs(errors).mean()) + 1e-9
+        sizes = np.abs(errors) + 0.02 * typical
+        prior = np.array([math.log(typical)] * len(knots) + [0.25] * len(traits) + [0.5])
+        bends = np.diff(np.eye(len(prior))[: len(knots)], axis=0)
+        stiffness = 10 * bends.T @ bends + np.diag([0.1] * len(knots) + [20] * len(traits) + [40])
+        curvature, weights = features.T @ features + stiffness, prior
+        for _ in range(30):
+            pull = features.T @ np.minimum(sizes * np.exp(-features @ weights) - 1, 10)
+            weights = weights + 0.5 * np.linalg.solve(curvature, pull - stiffness @ (weights - prior))
+        weights[-1] = max(weights[-1], 0.25)  # held-out cells seldom lie in the very thinnest rows
+        return cls(knots.tolist(), weights.tolist())
+
+    def __call__(self, estimates: np.ndarray, traits: np.ndarray) -> np.ndarray:
+        terms = _features(np.array(self.knots), estimates, traits) * self.weights
+        return np.exp(terms.sum(axis=1))
+
+
+def _features(knots: np.ndarray, estimates: np.ndarray, traits: np.ndarray) -> np.ndarray:
+    """`traits` is [mode, entry, trait]."""
+    hats = [np.interp(estimates, knots, peak) for peak in np.eye(len(knots))]
+    doubt = np.log1p(traits[:, :, LEVERAGE].sum(axis=0))
+    return np.column_stack([*hats, *traits[:, :, NOISE], doubt])
+
+
+class Calibration(NamedTuple):
+    spread: Spread
+    scores: Sequence[float]  # |error| / spread on cells that nothing else used: sorted quantiles
+    count: int  # of those cells
+
+    @classmethod
+    def of(cls, spread: Spread, scores: np.ndarray) -> "Calibration":
+        kept = min(len(scores), _MOST_SCORES)
+        ranks = -(-np.arange(1, kept + 1) * len(scores) // kept)
+        return cls(spread, np.sort(scores)[ranks - 1].tolist(), len(scores))
+
+    def factor(self, coverage: float) -> float:
+        """Infinite if too few cells were held out to vouch for `coverage`."""
+        rank = math.ceil(coverage * (self.count + 1))
+        if rank > self.count:
+            return math.inf
+        return self.scores[-(-rank * len(self.scores) // self.count) - 1]
+
+
+def check_coverage(coverage: float) -> None:
+    if not 0 < coverage < 1:
+        raise InputError(f"coverage must lie between 0 and 1, like 0.9, not {coverage!r}")

@@ -1,0 +1,50 @@
+"""From the levels' scores and the pilot's value at a cell to the estimate there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dtc.kernels.lanewise import add_soft_signs
+from dtc.kernels.vectors import LANES
+from dtc.model.units import Warp
+
+_HARD = 1e30  # a gain that leaves only the sign
+
+
+def in_lanes(values: Sequence[float], filler: float) -> np.ndarray:
+    """[group, lane], with `filler` in the lanes that are left over."""
+    padded = np.full(-(-len(values) // LANES) * LANES, filler, np.float32)
+    padded[: len(values)] = values
+    return padded.reshape(-1, LANES)
+
+
+class Reducer(NamedTuple):
+    """blend · pilot + (1 − blend) · (middle + Σ ½ width · sign), all in standard units."""
+
+    ends: tuple[float, float]
+    levels: Sequence[float] = ()
+    widths: Sequence[float] = ()  # of the bin that each level stands for
+    softness: float = 0.0  # the score at which a sign reaches ±1; 0 for hard signs
+    blend: float = 0.0
+    intercept: float = 0.0  # of the pilot
+    warp: Warp = Warp()
+    noise: float = 0.0  # of the pilot, on its own scale
+
+    def from_pilot(self, values: np.ndarray) -> np.ndarray:
+        return np.clip(self.warp.mean(values + np.float64(self.intercept), self.noise), *self.ends)
+
+    def from_signs(self, groups: Sequence[np.ndarray]) -> np.ndarray:
+        """`groups` holds each group of levels' scores, as [entry, lane]."""
+        out = np.full(len(groups[0]), sum(self.ends) / 2)
+        gain = np.float32(1 / self.softness if self.softness else _HARD)
+        for scores, widths in zip(groups, in_lanes(self.widths, 0), strict=True):
+            add_soft_signs(out, scores, widths / 2, gain)
+        return out
+
+    def __call__(self, pilot: np.ndarray | None, groups: Sequence[np.ndarray]) -> np.ndarray:
+        if pilot is None or self.blend == 0:
+            return self.from_signs(groups)
+        if self.blend == 1:
+            return self.from_pilot(pilot)
+        return self.blend * self.from_pilot(pilot) + (1 - self.blend) * self.from_signs(groups)

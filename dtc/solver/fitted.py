@@ -1,0 +1,34 @@
+"""What the estimators are given, and what they hand back."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtc.execution.tensor import Factors, Tensor
+from dtc.model.intervals import Calibration
+from dtc.model.reducer import Reducer
+from dtc.model.units import Units
+from dtc.options import Options
+from dtc.solver.budget import Budget
+from dtc.solver.pilot import Pilot
+
+
+class Problem(NamedTuple):
+    tensor: Tensor
+    shape: tuple[int, ...]
+    entries: int
+    units: Units
+    sampled: np.ndarray  # standard values
+    mirror: tuple[int, int] | None
+    options: Options
+    budget: Budget
+
+
+class Fitted(NamedTuple):
+    reducer: Reducer
+    pilot: Pilot | None
+    groups: list[Factors]
+    chosen: dict[str, Any]
+    history: dict[str, list]  # the losses along the way
+    calibration: Calibration | None = None
+    tested: dict[str, np.ndarray] | None = None  # the TEST fold and the estimates there
