@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dtc.data.readers.numerals import looks_missing, looks_numeric
 from dtc.data.readers.reading import Reading
-from dtc.data.readers.table import UNNAMED, check_distinct
+from dtc.data.readers.table import UNNAMED, check_distinct, find_column
 from dtc.data.readers.text import Text
 from dtc.errors import InputError
 
@@ -67,9 +67,12 @@ def find_layout(text: Text, reading: Reading) -> Layout | None:
         )
     place = f"{text.file.name}, line {header.first + 1}"
     given = [" ".join(cell.split()) for cell in header.cells]
-    if looks_numeric(given[used[-1]]) or (used[-1] > 1 and looks_missing(given[used[-1]], reading)):
+    data = [name for name in given if looks_numeric(name)]
+    if used[-1] > 1 and looks_missing(given[used[-1]], reading):
+        data.append(given[used[-1]])
+    if data and not (reading.value and find_column(reading.value, given, text.file.name)):
         raise InputError(
-            f"{place}: expected a header, but {given[used[-1]]!r} looks like data; "
+            f"{place}: expected a header, but {data[0]!r} looks like data; "
             "dtc reads long tables: a row of column names, then one row per cell"
         )
     if any(given[width:]):

@@ -15,7 +15,9 @@ MISSING_SPELLINGS = (
 )
 _TRUTHS = {"true": "1", "false": "0"}
 _SPACES = " \u00a0\u202f\u2009'’"  # group thousands, whichever the decimal mark
-_LOOKS_NUMERIC = re.compile(rf"[+\-−]?(?!0\d)(\d[\d.,{_SPACES}]*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf")
+_LOOKS_NUMERIC = re.compile(
+    rf"[+\-−]?((?!0\d)\d+([.,{_SPACES}]\d{{3}})*([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf"
+)
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 and 1.234
 
 

@@ -41,6 +41,8 @@ def _only_value(table: Table, columns: Sequence[str], reading: Reading) -> str:
     if reading.modes and len(columns) == 1:
         return columns[0]
     sample = table.sample()
+    if not len(sample):
+        raise InputError(f"nothing is observed: {table.name} has no rows")
     numeric = [name for name in columns if _may_be_values(sample[name], reading)]
     if len(numeric) == 1:
         return numeric[0]

@@ -78,7 +78,9 @@ class Rows(NamedTuple):
                 raise BadCell(0, f"holds {cells.type} values, which cannot be labels")
             codes, distinct = _factorise(cells, trim=self.piece.delimiter is not None)
             if len(codes) and codes.min() < 0:
-                raise BadCell(int(codes.argmin()), "is empty, but every row needs a label there")
+                raise BadCell(
+                    int(codes.argmin()), "is empty, but a mode needs a label in every row"
+                )
             return codes, distinct
 
 

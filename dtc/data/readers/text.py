@@ -39,7 +39,9 @@ class Text(NamedTuple):
 
                 import pyarrow as pa
 
-                recoded = pa.transcoding_input_stream(stream, self.encoding, "utf-8")
+                recoded = pa.transcoding_input_stream(
+                    pa.PythonFile(stream, "r"), self.encoding, "utf-8"
+                )
                 stream = io.BufferedReader(recoded)
             if self.is_seekable:
                 stream.seek(at)
