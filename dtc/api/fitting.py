@@ -145,8 +145,8 @@ def _blocks(current: Session, data: Any, options: Options) -> Blocks:
         if current.cluster and blocks.path:
             current.cluster.check_visible({blocks.path: blocks.path})
         return blocks
-    tied = mode_pair(options.symmetric, data.source.modes) if options.symmetric else None
-    return _ingested(current, data.source, tied=tied)
+    tied = mode_pair(options.symmetric, data.listed.modes) if options.symmetric else None
+    return _ingested(current, data.source_for(tied), tied=tied)
 
 
 def _mirror(current: Session, blocks: Blocks, options: Options) -> tuple[int, int] | None:

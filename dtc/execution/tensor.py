@@ -20,6 +20,7 @@ from dtc.progress import announce
 
 Factors = list[list[Any]]
 
+_FULLEST = 96  # rows of each mode that are remembered as having the most entries
 _SMALL_RESULT = 2**22  # bytes that are cheaper to send whole than to cut up with more tasks
 
 
@@ -51,6 +52,7 @@ class Tensor:
         rows = [lasting(shard.rows_in, s, home=h) for s, h in zip(stored, self._homes, strict=True)]
         merged = runner.fetch(runner.reduce(shard.merge_rows, rows, urgent=True))
         self.ids = [mode.ids for mode in merged]
+        self.fullest = [m.ids[np.argsort(-m.counts, kind="stable")[:_FULLEST]] for m in merged]
         self.sizes = [[len(piece) for piece in _cut(ids)] for ids in self.ids]
         self.counts = self.map(
             partial(np.asarray, dtype=np.float32), [_cut(m.counts) for m in merged], transient=True

@@ -39,10 +39,11 @@ class Model:
         axes: Sequence[Axis],
         parameters: Parameters,
         tables: Sequence[ModeTables],
-        tested: dict[str, np.ndarray],
+        samples: saving.Samples,
     ) -> None:
         self.axes, self._parameters, self._tables = tuple(axes), parameters, tables
-        self.tested = tested  # a sample of the cells behind `summary["held_out"]`
+        # For reports: some of the cells behind `summary["held_out"]`, and a few observed slices.
+        self._samples, self.tested, self.preview = samples, samples["tested"], samples["preview"]
         self.shape, self.value = shape_of(axes), parameters.value
         self.bounds, self.symmetric = parameters.bounds, parameters.symmetric
         self.summary, self.history = parameters.summary, parameters.history
@@ -141,7 +142,7 @@ class Model:
         storage.check_target(path, overwrite)
         draft = storage.Draft(path, saving.KIND, uuid.uuid4().hex)
         try:
-            saving.write(draft, self.axes, self._parameters, self._tables, self.tested)
+            saving.write(draft, self.axes, self._parameters, self._tables, self._samples)
         except BaseException:
             draft.discard()
             raise
@@ -150,7 +151,7 @@ class Model:
 
     def detached(self) -> Model:
         """This model with its factors in memory, so that it needs no storage."""
-        return Model(self.axes, self._parameters, saving.in_memory(self._tables), self.tested)
+        return Model(self.axes, self._parameters, saving.in_memory(self._tables), self._samples)
 
     def _restore(self, standard: np.ndarray) -> np.ndarray:
         return np.clip(self._parameters.units.restore(standard), *self.bounds)

@@ -16,6 +16,8 @@ from dtc.model.tables import ModeTables
 if TYPE_CHECKING:
     import zarr
 
+Samples = dict[str, dict[str, np.ndarray]]
+
 KIND = "model"
 IN_MEMORY_BYTES = 2**27  # a larger model leaves its factors in storage and reads rows on demand
 _CHUNK_BYTES = 2**22
@@ -34,7 +36,7 @@ def write(
     axes: Sequence[Axis],
     parameters: Parameters,
     tables: Sequence[ModeTables],
-    tested: dict[str, np.ndarray],
+    samples: Samples,
 ) -> None:
     group = draft.begin()
     for mode, mode_tables in enumerate(tables):
@@ -43,19 +45,20 @@ def write(
             for start in range(0, len(array), _COPY_ROWS):
                 rows = slice(start, start + _COPY_ROWS)
                 storage.write(f"{draft.url}/{name}_{mode}", rows, array[rows])
-    for name, array in tested.items():
-        storage.put(group, draft.url, f"tested_{name}", array)
+    for kind, arrays in samples.items():
+        for name, array in arrays.items():
+            storage.put(group, draft.url, f"{kind}_{name}", array)
     draft.commit(
         {
             "axes": save_axes(axes, group, draft.url),
             "parameters": parameters.to_json(),
             "tables": list(tables[0].arrays),
-            "tested": list(tested),
+            "samples": {kind: list(arrays) for kind, arrays in samples.items()},
         }
     )
 
 
-def read(path: storage.Path) -> tuple[Any, Parameters, list[ModeTables], dict[str, np.ndarray]]:
+def read(path: storage.Path) -> tuple[Any, Parameters, list[ModeTables], Samples]:
     url, header = storage.open_current(path, KIND)
     axes = load_axes(header["axes"], url)
     tables = [
@@ -64,8 +67,11 @@ def read(path: storage.Path) -> tuple[Any, Parameters, list[ModeTables], dict[st
     ]
     if size_of(tables) <= IN_MEMORY_BYTES:
         tables = in_memory(tables)
-    tested = {name: storage.StoredArray(f"{url}/tested_{name}")[:] for name in header["tested"]}
-    return axes, Parameters.from_json(header["parameters"]), tables, tested
+    samples = {
+        kind: {name: storage.StoredArray(f"{url}/{kind}_{name}")[:] for name in names}
+        for kind, names in header["samples"].items()
+    }
+    return axes, Parameters.from_json(header["parameters"]), tables, samples
 
 
 def size_of(tables: Sequence[ModeTables]) -> int:

@@ -15,6 +15,7 @@ from dtc.model.model import Model
 from dtc.model.parameters import Parameters
 from dtc.model.tables import IDS, PILOT, TRAITS, ModeTables, group_name
 from dtc.solver.fitted import Fitted, Problem
+from dtc.solver.preview import preview
 
 _TESTED_KEPT = 20_000
 
@@ -48,7 +49,8 @@ def assemble(
     parameters = Parameters(
         blocks.value, units, bounds, fitted.reducer, problem.mirror, fitted.calibration, summary, fitted.history
     )
-    return Model(blocks.axes, parameters, _tables(problem.tensor, fitted, spill), tested)
+    samples = {"tested": tested, "preview": preview(blocks, problem.tensor)}
+    return Model(blocks.axes, parameters, _tables(problem.tensor, fitted, spill), samples)
 
 
 def _errors(differences: np.ndarray) -> dict[str, float]:

@@ -45,7 +45,7 @@ def fit_paper(problem: Problem) -> Fitted:
     reducer = Reducer((-1.0, 1.0), levels.tolist(), [1 / resolution] * len(levels))
     chosen = {"rank": rank, "resolution": resolution, "loss": options.loss, "ridge": ridge}
     chosen["passes"] = max(map(len, losses))
-    history = {f"loss of levels {LANES * n} on": list(loss) for n, loss in enumerate(losses)}
+    history = {f"loss, levels from {LANES * n}": list(enumerate(loss, 1)) for n, loss in enumerate(losses)}
     return Fitted(reducer, None, list(groups), chosen, history)
 
 
