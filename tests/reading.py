@@ -6,6 +6,8 @@ import numpy as np
 
 import dtc
 from dtc.data import tasks
+from dtc.execution.ingest import measure
+from dtc.execution.runner import Runner
 
 
 def rows_of(data, **how):
@@ -25,6 +27,10 @@ def rows_in(source):
         values = [None if np.isnan(value) else value for value in part.values.tolist()]
         rows += zip(*columns, values, strict=True)
     return sorted(rows, key=lambda row: (row[:-1], row[-1] is None, row[-1]))
+
+
+def survey(source):
+    return measure(source, Runner())
 
 
 def cells_of(array, base=0):

@@ -28,8 +28,9 @@ def run(args: argparse.Namespace) -> Summary:
 
         blocks = open_store(path)
         return summary.tensor("Holds", blocks.axes, blocks.value, blocks.count)
-    from dtc.data.survey import survey
+    from dtc.execution.ingest import measure
+    from dtc.execution.session import session
 
-    with cluster.connected(args):
-        axes, count = survey(data.source)
+    with cluster.connected(args), session(None) as current:
+        axes, count = measure(data.source, current.runner(here=data.source.in_memory))
     return summary.tensor("Holds", axes, data.source.value, count)

@@ -6,11 +6,10 @@ import scipy.sparse
 import sparse
 import xarray as xr
 import zarr
-from reading import cells_of, rows_in, rows_of, saved
+from reading import cells_of, rows_in, rows_of, saved, survey
 
 import dtc
 from dtc.data.readers import dense, files
-from dtc.data.survey import survey
 
 GAPPY = np.arange(24.0).reshape(2, 3, 4) / 7
 GAPPY[0, 1, 2] = GAPPY[1, 0, 0] = np.nan

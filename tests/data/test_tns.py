@@ -3,11 +3,10 @@ import subprocess
 import sys
 
 import pytest
-from reading import rows_of, saved
+from reading import rows_of, saved, survey
 
 import dtc
 from dtc.data.readers import text
-from dtc.data.survey import survey
 
 CLEAN = [(1, 1, 2, 0.1), (2, 3, 1, -4.0), (2, 3, 1, 0.0)]
 

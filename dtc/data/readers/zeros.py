@@ -7,15 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from dtc.data import tasks
+from dtc.data import checks, tasks
 from dtc.data.axes import Axis, shape_of
 from dtc.data.blocking import encode
 from dtc.data.blocks import join
 from dtc.data.boxes import swapped
-from dtc.data.checks import mode_pair
 from dtc.data.labels import merge
 from dtc.data.source import PART_ENTRIES, Entries, Source
-from dtc.data.survey import axes_of, glance
 from dtc.errors import InputError
 
 MAX_ZERO_FILLED_CELLS = 10**9
@@ -29,8 +27,11 @@ def with_zeros(source: Source, symmetric: Sequence[int | str] | None) -> Source:
     if source.shape:
         _check_grid(source.shape)
     parts = tasks.compute(source.parts, source.in_memory)
-    axes = axes_of(source, [glance(part) for part in parts])
-    pair = mode_pair(symmetric, source.modes) if symmetric else None
+    extents = [checks.clean(part)[1] for part in parts]
+    checks.check_whole(source, extents)
+    own = zip(*(part.labels or [None] * len(source.modes) for part in parts), strict=True)
+    axes = checks.settle_axes(source, extents, [None if s[0] is None else merge(s) for s in own])
+    pair = checks.mode_pair(symmetric, source.modes) if symmetric else None
     if pair:
         axes = _tied(axes, pair, fixed=source.shape is not None)
     _check_grid(shape := shape_of(axes))
