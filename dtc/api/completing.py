@@ -46,7 +46,7 @@ def complete(
     chosen = Options(**options)
     read = observations(data, **how)
     inspect = _inspection(read, denoise, fill, partial(kinds.check_grid, read))
-    with fitted(read.store or read, chosen, workdir, inspect=inspect) as (blocks, model):
+    with fitted(read, chosen, workdir, inspect=inspect) as (blocks, model):
         if fill == "rows":
             return kinds.filled_rows(read, _row_filler(read, blocks, model.detached(), denoise))
         return kinds.whole_grid(read, Grid(blocks, model, denoise))
@@ -77,7 +77,7 @@ class Completion(NamedTuple):
     ) -> tuple[Model, Written | None]:
         """The model, of which only the axes and the summary outlive this call, and any table."""
         data, file = self.data, self.file
-        with fitted(data.store or data, options, workdir, inspect=self.inspect) as (blocks, model):
+        with fitted(data, options, workdir, inspect=self.inspect) as (blocks, model):
             grid = Grid(blocks, model, self.denoise)
             if file.format not in publish.TABLES:
                 write_array(grid, file, data.array)

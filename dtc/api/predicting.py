@@ -15,6 +15,7 @@ from dtc.data.readers import Reading, files, open_table
 from dtc.data.readers.table import Rows, Table
 from dtc.data.readers.tns import open_tns
 from dtc.errors import InputError
+from dtc.model.intervals import check_coverage
 from dtc.output import publish
 from dtc.output.tables import Written, unused, write_table
 
@@ -34,8 +35,8 @@ def predict_to(
     spreadsheet: bool = False,
 ) -> Written:
     """Write the query's rows, in their order, with `estimate`, and `low` and `high` if asked."""
-    if coverage is not None and not 0 < coverage < 1:
-        raise InputError(f"coverage must be between 0 and 1, such as 0.9, not {coverage}")
+    if coverage is not None:
+        check_coverage(coverage)
     file = publish.output_file(output, publish.TABLES)
     found = files.find(query)
     publish.check_output(file, overwrite, [*query, *(each.url for each in found)])

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> Summary:
     with cluster.connected(args):
         if args.dry_run:
             return dry_run(args, data)
-        with fitted(data.store or data, options, arguments.workdir(args)) as (_, model):
+        with fitted(data, options, arguments.workdir(args)) as (_, model):
             model.save(args.output, overwrite=args.overwrite)
             return Summary().fit(model).wrote(args.output)
 
@@ -42,4 +42,4 @@ def dry_run(args: argparse.Namespace, data: Observations) -> Summary:
     from dtc.api.fitting import plan
 
     options = arguments.stated(args, Options)
-    return Summary().plan(plan(data.store or data, workdir=arguments.workdir(args), **options))
+    return Summary().plan(plan(data, workdir=arguments.workdir(args), **options))

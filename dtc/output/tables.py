@@ -124,7 +124,7 @@ def _csv_lines(table: pa.Table, delimiter: str, spreadsheet: bool) -> _Lines:
     table = pa.table(columns, table.column_names)
     for quoting in "none", "needed":  # Arrow's "needed" quotes all text, so it comes second
         sink = pa.BufferOutputStream()
-        options = csv.WriteOptions(False, delimiter=delimiter, quoting_style=quoting)
+        options = csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
         try:
             csv.write_csv(table, sink, options)
             break

@@ -93,6 +93,8 @@ def observations(
             return source
         source, stated = source.given, asdict(source.reading) | stated
     reading = Reading.of(**stated)
+    if is_a(source, "dtc.data.blocks", "Blocks") and source.path:  # as ingest returns
+        source = source.path
     paths = files.paths_in(source)
     if stored_kind(paths):
         return _from_store(paths[0], reading)

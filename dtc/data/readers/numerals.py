@@ -84,21 +84,16 @@ def whole_numbers(column: pa.ChunkedArray) -> np.ndarray:
 def _parse(typed: pa.ChunkedArray, reading: Reading, delimiter: str | None) -> pa.ChunkedArray:
     import pyarrow.compute as pc
 
-    if reading.decimal == "." or (reading.decimal is None and delimiter != ";"):
-        try:
-            return typed.cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass
+    usual = reading.decimal or ("," if delimiter == ";" else ".")
+    if (plain := _if_plain(typed, usual)) is not None:
+        return plain
     text = pc.utf8_lower(pc.utf8_trim_whitespace(typed))
     text = pc.if_else(pc.is_in(text, pa.array(_missing_spellings(reading))), None, text)
-    mark = reading.decimal or _decimal_mark(text, delimiter)
-    if mark == "." or not pc.any(pc.match_substring(text, ".")).as_py():
-        try:
-            return (text if mark == "." else pc.replace_substring(text, ",", ".")).cast(
-                pa.float64()
-            )
-        except pa.ArrowInvalid:
-            pass
+    if (plain := _if_plain(text, usual)) is not None:
+        return plain
+    mark = reading.decimal or _decimal_mark(text, usual)
+    if mark != usual and (plain := _if_plain(text, mark)) is not None:
+        return plain
     for spelling, meaning in (_TRUTHS | {"−": "-"}).items():
         text = pc.replace_substring_regex(text, f"^{spelling}\\b", meaning)
     grouping = f"[{_SPACES}{',' if mark == '.' else '.'}]"
@@ -114,11 +109,25 @@ def _parse(typed: pa.ChunkedArray, reading: Reading, delimiter: str | None) -> p
     return pc.replace_substring(text, ",", ".").cast(pa.float64())
 
 
-def _decimal_mark(text: pa.ChunkedArray, delimiter: str | None) -> str:
-    """The mark that some number in the column proves, or else the one that the dialect implies."""
+def _if_plain(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
+    """The numbers, if all are written with this decimal mark and nothing else to interpret."""
     import pyarrow.compute as pc
 
-    usual, other = ",." if delimiter == ";" else ".,"
+    if mark == ",":
+        if pc.any(pc.match_substring(text, ".")).as_py():
+            return None
+        text = pc.replace_substring(text, ",", ".")
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _decimal_mark(text: pa.ChunkedArray, usual: str) -> str:
+    """The mark that some number in the column proves, or else the dialect's usual one."""
+    import pyarrow.compute as pc
+
+    other = "." if usual == "," else ","
     if not pc.any(pc.match_substring(text, other)).as_py():
         return usual
     unclear = pc.match_substring_regex(text, _EITHER_WAY)
