@@ -23,6 +23,7 @@ COMMANDS = [
     "predict",
     "ingest",
     "info",
+    "simulate",
 ]
 
 BAD_INPUT, STORAGE_FAILED, CLUSTER_FAILED, INTERRUPTED, TERMINATED = 2, 74, 75, 130, 143
