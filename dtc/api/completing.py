@@ -48,7 +48,7 @@ def complete(
     inspect = _inspection(read, denoise, fill, partial(kinds.check_grid, read))
     with fitted(read, chosen, workdir, inspect=inspect) as (blocks, model):
         if fill == "rows":
-            return kinds.filled_rows(read, _row_filler(read, blocks, model.detached(), denoise))
+            return kinds.filled_rows(read, _row_filler(read, blocks, model, denoise))
         return kinds.whole_grid(read, Grid(blocks, model, denoise))
 
 

@@ -100,7 +100,7 @@ def zarr_output(args: argparse.Namespace, data: Observations) -> File:
     """The checked path for a store or a model."""
     from dtc.output import publish
 
-    file = publish.output_file(args.output, ["zarr"])
+    file = publish.output_file(args.output, publish.FOLDER)
     publish.check_output(file, args.overwrite, data.paths)
     return file
 

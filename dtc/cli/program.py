@@ -22,6 +22,7 @@ COMMANDS = [
     "fit",
     "predict",
     "ingest",
+    "evaluate",
     "info",
     "simulate",
 ]

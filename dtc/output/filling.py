@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -92,7 +93,7 @@ class Grid:
         shape = self.model.shape
         chunks = normalize_chunks(slab_shape(shape, BOX_CELLS, self._longest), shape)
         meta = np.empty((0,) * len(chunks), self.dtype)
-        name = f"completed-{np.random.default_rng().bytes(16).hex()}"
+        name = f"completed-{uuid.uuid4().hex}"
         return da.map_blocks(self._chunk, chunks=chunks, dtype=self.dtype, meta=meta, name=name)
 
     def _chunk(self, block_info: Any = None) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +38,7 @@ def whole_grid(data: Observations, grid: Grid) -> Any:
         return _grid_table(data.given, grid)
     if data.store:
         return Grid(grid.blocks, grid.model.detached(), grid.denoise).to_dask()
+    values: Any
     if _is_lazy(data):
         values = fill_lazily(_bare(data), data.reading, grid.model.detached(), grid.denoise)
     else:
@@ -111,7 +113,7 @@ def _array_like(data: Observations, values: np.ndarray) -> Any:
 def _grid_table(given: Any, grid: Grid) -> Any:
     import pyarrow as pa
 
-    from dtc.data.readers.frames import flattened, index_levels
+    from dtc.data.readers.frames import flattened
     from dtc.output.tables import grid_rows
 
     table = pa.concat_tables(in_order(grid.tasks(grid_rows, c_order=True), _STAGE))
@@ -121,7 +123,7 @@ def _grid_table(given: Any, grid: Grid) -> Any:
     if paths_in(given):
         return frame
     lazy = is_a(given, "dask.dataframe", "DataFrame")
-    like = given._meta if lazy else flattened(given.iloc[:0])
+    like = flattened(given._meta if lazy else given.iloc[:0])
     frame = frame.rename(columns={str(name): name for name in like.columns})
     modes = list(frame.columns[:-2])
     frame = frame.astype({mode: _label_type(like[mode].dtype, lazy) for mode in modes})
@@ -129,8 +131,8 @@ def _grid_table(given: Any, grid: Grid) -> Any:
         import dask.dataframe as dd
 
         return dd.from_pandas(frame, chunksize=BOX_CELLS)
-    if index_levels(given):
-        frame = frame.set_index(modes)
+    if indexed := [mode for mode in modes if mode not in getattr(given, "columns", ())]:
+        frame = frame.set_index(indexed)
     if given.ndim == 2:
         return frame
     return frame.iloc[:, 0].rename(given.name).rename_axis(given.index.names)
@@ -158,11 +160,8 @@ def _fill_frame(given: pd.DataFrame | pd.Series, filler: RowFiller) -> pd.DataFr
 
 
 def _fill_partitions(given: Any, filler: RowFiller) -> Any:
-    from dask.base import tokenize
-
-    fill = partial(_fill_frame, filler=filler)
-    token = f"fill-{tokenize(np.random.default_rng().bytes(16))}"
-    result = given.map_partitions(fill, meta=fill(given._meta), token=token)
+    fill = partial(_fill_frame, filler=replace(filler, model=filler.model.detached()))
+    result = given.map_partitions(fill, meta=fill(given._meta))
     if filler.mirrors is not None:  # they are read from blocks that go when the fit is over
         import dask.dataframe as dd
 

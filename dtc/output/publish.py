@@ -24,6 +24,7 @@ _WRITTEN = {
     "netcdf": ".nc",
 }
 TABLES = ("csv", "parquet")
+FOLDER = ("zarr",)  # a store or a model, which is known by its content and may have any name
 ANY = tuple(_WRITTEN)
 
 
@@ -32,6 +33,8 @@ def output_file(path: storage.Path, formats: Sequence[str]) -> File:
     name = os.fspath(path)
     file_system(name)
     file = File(storage.absolute(path), name, 0, "")
+    if file.format is None and formats == FOLDER:
+        return file
     if file.format not in formats or (file.compression and file.format != "csv"):
         endings = " ".join(_WRITTEN[each] for each in formats)
         raise InputError(f"cannot write {name}: this output must end in one of {endings}")
@@ -44,8 +47,9 @@ def check_output(file: File, overwrite: bool, inputs: Sequence[storage.Path]) ->
     with storage.reporting(f"write {file.name}"):
         storage.check_target(file.name, overwrite, inputs)
         fs, path = fsspec.url_to_fs(file.url)
-        if fs.isfile(path) if file.format == "zarr" else fs.isdir(path):
-            found = "a file" if file.format == "zarr" else "a folder"
+        makes_folder = file.format in (None, "zarr")
+        if fs.isfile(path) if makes_folder else fs.isdir(path):
+            found = "a file" if makes_folder else "a folder"
             raise InputError(f"{file.name} is {found}; remove it or choose another path")
     if folder := local_folder(file):
         with storage.reporting(f"write {file.name}"), tempfile.TemporaryFile(dir=folder):

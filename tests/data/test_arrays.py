@@ -184,6 +184,12 @@ def test_an_array_inside_a_matlab_struct(tmp_path):
     assert rows_of(tmp_path / "a.mat", variable="study.data") == cells_of(GAPPY, 1)
 
 
+def test_a_tensor_toolbox_sptensor_is_not_taken_for_its_matrix_of_indices(tmp_path):
+    fields = {"subs": [[1, 2, 3], [2, 1, 1]], "vals": [[0.5], [7]], "size": [2, 2, 4]}
+    scipy.io.savemat(tmp_path / "a.mat", {"X": fields})
+    assert rows_of(tmp_path / "a.mat") == [(1, 2, 3, 0.5), (2, 1, 1, 7)]
+
+
 def r_array(kind, cells, names=None):
     """A 2 × 2 array as R's saveRDS(ascii=TRUE) writes it."""
 

@@ -66,6 +66,11 @@ def test_other_encodings_must_be_named(tmp_path, encoding):
     assert rows_of(path, encoding=encoding) == ROWS
 
 
+def test_a_name_that_looks_like_a_glob(tmp_path):
+    saved(tmp_path, "a1.csv", "a,b,v\nx,y,1\n")
+    assert rows_of(saved(tmp_path, "a[1].csv", CSV)) == ROWS
+
+
 def test_any_fsspec_url():
     with fsspec.open("memory://tables/a.csv", "wb") as file:
         file.write(CSV.encode())
@@ -194,6 +199,8 @@ def test_the_folders_of_partitioned_parquet_are_a_column(tmp_path):
         lambda frame: frame.astype({"country": "category", "store": object, "sales": "Float64"}),
         lambda frame: frame.set_index(["country", "store"]),
         lambda frame: frame.set_index(["country", "store"])["sales"],
+        lambda frame: frame.set_index("country"),
+        lambda frame: dd.from_pandas(frame.set_index("country"), npartitions=2),
         lambda frame: dd.from_pandas(frame, npartitions=3),
         pa.Table.from_pandas,
     ],

@@ -130,6 +130,7 @@ def test_rows_keeps_order_index_and_other_columns():
     ("wrap", "values"),
     [
         (lambda table: dd.from_pandas(table, npartitions=3), lambda r: r.compute()["value"]),
+        (lambda table: table.set_index("code"), lambda result: result["value"]),
         (pa.Table.from_pandas, lambda result: result["value"]),
         (lambda table: table.set_index(["code", "day", "id"]), lambda result: result["value"]),
         (lambda table: table.set_index(["code", "day", "id"])["value"], lambda result: result),

@@ -134,6 +134,10 @@ def _matlab_hdf5(stream: Any, file: File, reading: Reading) -> np.ndarray:
     with h5py.File(stream) as saved:
         paths: list[str] = []
         saved.visit(paths.append)
+        if any(path.endswith("/subs") for path in paths) and reading.variable is None:
+            raise InputError(
+                f"{file.name} holds an sptensor: save it with -v7, or export it as .tns"
+            )
         outlines = {
             path.replace("/", "."): _Outline(saved[path].shape[::-1], saved[path].dtype)
             for path in paths
@@ -162,10 +166,20 @@ def _arrays_in(saved: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             member = {name: member[name].item() for name in fields} if member.size == 1 else {}
         elif type(member).__name__ == "SimpleNamespace":
             member = vars(member)
-        if isinstance(member, dict):
+        if isinstance(member, dict) and {"subs", "vals", "size"} <= set(member):
+            yield f"{prefix}{key}", _sptensor(member)
+        elif isinstance(member, dict):
             yield from _arrays_in(member, f"{prefix}{key}.")
         elif isinstance(getattr(member, "dtype", None), np.dtype):
             yield f"{prefix}{key}", member
+
+
+def _sptensor(fields: Mapping[str, np.ndarray]) -> Any:
+    """Tensor Toolbox's sparse tensor."""
+    import sparse
+
+    coords, shape = fields["subs"].T.astype(np.int64) - 1, tuple(map(int, fields["size"].flat))
+    return sparse.COO(coords, fields["vals"].ravel(), shape, has_duplicates=False)
 
 
 _LOADERS = {

@@ -60,26 +60,23 @@ def open_frame(frame: Any) -> Table:
     return Table(_NAME, columns, pieces, sample, len(frame) * 8 * len(columns), in_memory=True)
 
 
-def index_levels(frame: Any) -> list[int]:
-    """The levels of a pandas index that hold labels: all of a MultiIndex, and none otherwise."""
-    names, columns = frame.index.names, getattr(frame, "columns", ())
-    return [at for at, name in enumerate(names) if len(names) > 1 and name not in columns]
-
-
 def flattened(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
-    """With the labels of a MultiIndex as columns."""
+    """With the labels in its index as columns. An index that only numbers the rows has none."""
+    index = frame.index
     if frame.ndim == 1:
-        if frame.index.nlevels < 2:
+        if index.nlevels < 2:
             raise InputError("a Series needs a MultiIndex, with one level per mode")
         frame = frame.to_frame("value" if frame.name is None else frame.name)
-    return frame.reset_index(levels) if (levels := index_levels(frame)) else frame
+    if index.names == [None] and index.dtype.kind in "iu":
+        return frame
+    return frame.reset_index([at for at, name in enumerate(index.names) if name not in frame])
 
 
 def _open_dask(frame: Any) -> Table:
-    columns = _names(frame)
+    columns = _names(flattened(frame._meta))
     check_distinct(columns, _NAME)
     pieces = [
-        then(partition, partial(FramePiece, name=f"partition {at}"))
+        then(partition, partial(_partition, name=f"partition {at}"))
         for at, partition in enumerate(frame.to_delayed())
     ]
 
@@ -91,6 +88,10 @@ def _open_dask(frame: Any) -> Table:
 
     # Counting the rows would compute the whole frame, so take each partition for a full part.
     return Table(_NAME, columns, pieces, sample, len(pieces) * PART_ENTRIES * 8 * len(columns))
+
+
+def _partition(frame: pd.DataFrame, name: str) -> FramePiece:
+    return FramePiece(flattened(frame), name=name)
 
 
 def _opening(piece: FramePiece, columns: Sequence[str]) -> pa.Table:

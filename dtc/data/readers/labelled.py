@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import xarray as xr
 
 from dtc.data.readers.containers import choose
 from dtc.data.readers.reading import Reading
 from dtc.data.source import Source
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 
 def pick(data: xr.DataArray | xr.Dataset, reading: Reading, name: str) -> xr.DataArray:
-    if not hasattr(data, "data_vars"):
+    if isinstance(data, xr.DataArray):
         return data
     bounds = {coordinate.attrs.get("bounds") for coordinate in data.coords.values()}
     arrays = {str(key): array for key, array in data.data_vars.items() if key not in bounds}

@@ -54,7 +54,7 @@ def _only_value(table: Table, columns: Sequence[str], reading: Reading) -> str:
     shown = ", ".join(numeric[:8]) + (", …" if len(numeric) > 8 else "")
     raise InputError(
         f"{table.name} has several columns of numbers ({shown}); "
-        "say which holds the values with --value (value=)"
+        "say which holds the values with --value (value=), or melt it if it is a wide table"
     )
 
 

@@ -25,7 +25,7 @@ class _Layout(NamedTuple):
     width: int
     separator: str
     shape: tuple[int, ...] | None
-    count: int | None
+    promised: int | None
 
 
 class _Piece(NamedTuple):
@@ -33,7 +33,7 @@ class _Piece(NamedTuple):
     columns: tuple[str, ...]
     order: int
     separator: str
-    count: int | None  # entries that a header promises, when this is the whole file
+    promised: int | None  # the header's number of entries, when this is the whole file
     reading: Reading
 
     @property
@@ -49,9 +49,11 @@ class _Piece(NamedTuple):
             indices = [rows.indices(name, 0, None) for name in self.columns[: self.order]]
             values = [rows.values(name, self.reading) for name in self.columns[self.order :]]
             cells = pa.table([*indices, *values], self.columns)
-        if self.count not in (None, len(cells)):
+        if self.promised not in (None, len(cells)):
             name = self.span.text.file.name
-            raise InputError(f"{name} has {len(cells)} entries, but its header says {self.count}")
+            raise InputError(
+                f"{name} has {len(cells)} entries, but its header says {self.promised}"
+            )
         return cells.select(columns)
 
     def place(self, row: int) -> str:
@@ -126,7 +128,7 @@ def open_tns(
             columns,
             len(modes),
             layout.separator,
-            layout.count if len(own) == 1 else None,
+            layout.promised if len(own) == 1 else None,
             reading,
         )
         for layout, own in zip(found.values(), cut, strict=True)

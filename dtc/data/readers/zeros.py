@@ -29,8 +29,8 @@ def with_zeros(source: Source, symmetric: Sequence[int | str] | None) -> Source:
     parts = tasks.compute(source.parts, source.in_memory)
     extents = [checks.clean(part)[1] for part in parts]
     checks.check_whole(source, extents)
-    own = zip(*(part.labels or [None] * len(source.modes) for part in parts), strict=True)
-    axes = checks.settle_axes(source, extents, [None if s[0] is None else merge(s) for s in own])
+    sets = zip(*(part.labels or [None] * len(source.modes) for part in parts), strict=True)
+    axes = checks.settle_axes(source, extents, [None if s[0] is None else merge(s) for s in sets])
     pair = checks.mode_pair(symmetric, source.modes) if symmetric else None
     if pair:
         axes = _tied(axes, pair, fixed=source.shape is not None)
