@@ -206,7 +206,7 @@ def test_the_folders_of_partitioned_parquet_are_a_column(tmp_path):
     ],
 )
 def test_frames(wrap):
-    assert rows_of(wrap(FRAME)) == ROWS
+    assert rows_of(wrap(FRAME), value="sales") == ROWS
 
 
 def test_a_frame_with_a_missing_label_names_the_row():
