@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dtc.api.evaluating import evaluate
     from dtc.api.fitting import fit, ingest, plan
     from dtc.data.readers import observations
+    from dtc.display import show_progress
     from dtc.model.model import Model, load
 
 # Imported on first use, so that `dtc --help` loads neither Numba nor Dask.
@@ -23,6 +24,7 @@ _HOMES = {
     "load": "dtc.model.model",
     "observations": "dtc.data.readers",
     "plan": "dtc.api.fitting",
+    "show_progress": "dtc.display",
 }
 
 __all__ = [
@@ -39,6 +41,7 @@ __all__ = [
     "load",
     "observations",
     "plan",
+    "show_progress",
 ]
 
 

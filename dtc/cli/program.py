@@ -9,10 +9,11 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any, NoReturn
 
+from dtc.display import show_progress
 from dtc.errors import ClusterError, InputError
 from dtc.version import VERSION
 
@@ -51,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.command is None:
             parser.print_help()
             return BAD_INPUT
-        with _unwinding_on_sigterm():
+        with _unwinding_on_sigterm(), nullcontext() if args.quiet else show_progress():
             summary = args.run(args)
         summary.show(as_json=args.json)
     except InputError as error:
@@ -93,6 +94,7 @@ def build_parser() -> argparse.ArgumentParser:
         )
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print the summary as JSON")
+        command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
         command.set_defaults(run=module.run)
     return parser
 
