@@ -98,7 +98,7 @@ def _reach(axis: Axis) -> str:
 
 
 def _printable(label: str) -> str:
-    return (label if label.isprintable() else repr(label))[:30]
+    return (label if label.isprintable() and "," not in label else repr(label))[:30]
 
 
 def _short(value: Any) -> str:

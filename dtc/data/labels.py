@@ -33,7 +33,8 @@ def merge(label_sets: Sequence[pa.Array]) -> pa.Array:
     distinct = distinct.take(pc.sort_indices(distinct))
     if is_text(kind):
         try:  # stable, so ids too long for a float stay in order
-            return distinct.take(pc.sort_indices(distinct.cast(pa.float64())))
+            numbers = pc.replace_substring(distinct, ",", ".").cast(pa.float64())
+            return distinct.take(pc.sort_indices(numbers))
         except pa.ArrowInvalid:
             pass
     return distinct

@@ -15,6 +15,7 @@ def test_labels_that_look_like_numbers_sort_as_numbers_and_stay_as_typed():
     sets = [pa.array(["10", "007", "9007199254740993"]), pa.array(["9007199254740992", "7", "8"])]
     expected = ["007", "7", "8", "10", "9007199254740992", "9007199254740993"]
     assert merge(sets).to_pylist() == merge(sets[::-1]).to_pylist() == expected
+    assert merge([pa.array(["10,5", "9,5"])]).to_pylist() == ["9,5", "10,5"]
     assert merge([pa.array(["10", "9", "x"])]).to_pylist() == ["10", "9", "x"]
 
 
