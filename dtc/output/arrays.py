@@ -59,7 +59,7 @@ def _write_zarr(grid: Grid, file: File, dataset: xr.Dataset) -> None:
         for variable in dataset.variables.values():
             variable.encoding = variable.encoding | keys
         dataset.to_zarr(url, zarr_format=3, consolidated=True, compute=False)
-        for _ in in_order(grid.tasks(partial(_write_box, url=f"{url}/{name}")), small=True):
+        for _ in in_order(grid.tasks(partial(_write_box, url=f"{url}/{name}"))):
             pass
 
 

@@ -8,7 +8,6 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import chain
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -84,35 +83,37 @@ def write_table(pieces: Sequence[Task], file: File, spreadsheet: bool = False) -
 def _write_parquet(tables: Iterator[pa.Table], stream: IO[bytes], file: File) -> Written:
     from pyarrow import parquet
 
-    first, count = next(tables), 0
-    schema = first.schema.remove_metadata()
+    table, count = next(tables), 0
+    schema = table.schema.remove_metadata()
     # Estimates never repeat, so a dictionary would only be built and thrown away.
     repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
     with parquet.ParquetWriter(stream, schema, use_dictionary=repeating) as writer:
-        for table in chain([first], tables):
+        while table is not None:
             try:
                 writer.write_table(table.cast(schema))
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
                 cause = f"the input's files differ in a column's type ({error})"
                 raise InputError(f"cannot write {file.name}: {cause}") from error
             count += len(table)
+            table = next(tables, None)
     return Written(count, schema.names, False)
 
 
 def _write_csv(
     runs: Iterator[_Lines], stream: IO[bytes], delimiter: str, spreadsheet: bool
 ) -> Written:
-    first, count, formulas = next(runs), 0, False
-    names = pa.array(first.facts.columns)
-    header = io.StringIO()
-    header_csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(
-        (_defused(names) if spreadsheet else names).to_pylist()
-    )
-    stream.write(codecs.BOM_UTF8 * spreadsheet + header.getvalue().encode())
-    for run in chain([first], runs):
+    facts: list[Written] = []
+    for run in runs:
+        if not facts:
+            names, header = pa.array(run.facts.columns), io.StringIO()
+            header_csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(
+                (_defused(names) if spreadsheet else names).to_pylist()
+            )
+            stream.write(codecs.BOM_UTF8 * spreadsheet + header.getvalue().encode())
         stream.write(run.content)
-        count, formulas = count + run.facts.rows, formulas or run.facts.formulas
-    return Written(count, first.facts.columns, formulas)
+        facts.append(run.facts)
+    rows, columns, formulas = zip(*facts, strict=True)
+    return Written(sum(rows), columns[0], any(formulas))
 
 
 def _csv_lines(table: pa.Table, delimiter: str, spreadsheet: bool) -> _Lines:

@@ -4,8 +4,10 @@ import fsspec
 import numpy as np
 import pytest
 import xarray as xr
+from reading import rows_of
 
 import dtc
+from dtc.cli import main
 from dtc.output import publish
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -127,3 +129,12 @@ def test_a_first_zarr_that_was_interrupted_does_not_block_the_next_try(folder, m
 def test_a_missing_bucket_is_found_before_the_work(s3_server):
     with pytest.raises(dtc.StorageError, match="no bucket nowhere"):
         publish.check_output(publish.output_file("s3://nowhere/a.csv", publish.ANY), False, [])
+
+
+@pytest.mark.parametrize("ending", ["csv.xz", "parquet", "npy", "zarr", "nc"])
+def test_each_output_is_written_to_s3_and_read_back_from_it(s3_server, tmp_path, ending):
+    np.save(tmp_path / "a.npy", [[1.5, 2], [3, np.nan]])
+    url = f"{s3_server}/{uuid.uuid4().hex}.{ending}"
+    assert main(["complete", str(tmp_path / "a.npy"), "-o", url, "--estimator", "cp"]) == 0
+    values = [row[-1] for row in rows_of(url, modes=["mode_0", "mode_1"])]
+    assert values[:3] == [1.5, 2, 3] and len(values) == 4
