@@ -5,70 +5,96 @@ from typing import NamedTuple
 import numpy as np
 
 from dtc.execution.tensor import Factors, Tensor
-from dtc.kernels.vectors import LANES
 from dtc.model.intervals import Calibration, Spread
 from dtc.model.reducer import Reducer
+from dtc.solver import level_search, pilot_search
 from dtc.solver.fitted import Fitted, Problem
 from dtc.solver.holdout import FOLDS, TEST, TUNE
-from dtc.solver.level_search import Recipe, choose_levels, fit_levels
-from dtc.solver.pilot import Pilot
-from dtc.solver.pilot_search import Judge, converge, search, warps
+from dtc.solver.level_search import Recipe
+from dtc.solver.pilot import Pilot, averaged
+from dtc.solver.pilot_search import Judge
 
 _FEWEST_TESTED = 5
+_PILOT_MATTERS = 0.3  # the blend from which it pays to average several pilots
 
 
 class _Stage(NamedTuple):
     """The model, fitted to the first few folds."""
 
-    pilot: Pilot
+    pilots: list[Pilot]  # the levels start from the first; the blend takes their average
+    recipe: Recipe | None
     groups: list[Factors]
-    reducer: Reducer
 
-    def estimates(self, tensor: Tensor, fold: int) -> tuple[np.ndarray, np.ndarray]:
+    def reducer(self, judge: Judge, pilot: Pilot) -> Reducer:
+        alone = judge.reducer(pilot)
+        if not self.recipe:
+            return alone
+        return self.recipe.reducer._replace(intercept=alone.intercept, noise=alone.noise)
+
+    def estimates(self, tensor: Tensor, judge: Judge, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """The model's and the pilot's."""
-        values = tensor.pilot_values(self.pilot.factors, fold)
+        pilot = averaged(tensor, self.pilots)
+        values, reducer = tensor.pilot_values(pilot.factors, fold), self.reducer(judge, pilot)
         scores = [tensor.level_scores(group, fold) for group in self.groups]
-        return self.reducer(values, scores), self.reducer.from_pilot(values)
+        return reducer(values, scores), reducer.from_pilot(values)
 
 
 def fit_anchored(problem: Problem) -> Fitted:
-    tensor, options, budget = problem.tensor, problem.options, problem.budget
+    tensor, budget = problem.tensor, problem.budget
     tune, test = tensor.held_out(TUNE), tensor.held_out(TEST)
     judge = Judge(tune.values, problem.units.ends)
-    scales = warps(problem.sampled, judge.ends[0], options)
-    pilot = search(tensor, judge, scales, options, budget).pilot
-    stage, recipe = _Stage(pilot, [], judge.reducer(pilot)), None
-    history: dict[str, list] = {}
-    if options.estimator == "anchored":
-        recipe, groups, history = choose_levels(problem, pilot, judge)
-        stage = _Stage(pilot, groups, recipe.reducer)
+    stage, history = _choose(problem, judge)
 
     calibration = tested = None
     if min(len(tune.values), len(test.values)) >= _FEWEST_TESTED:
-        estimates, _ = stage.estimates(tensor, TUNE)
-        spread = Spread.fit(estimates, tensor.row_values(pilot.traits, TUNE), tune.values - estimates)
-        if budget.thorough:  # the folds are large enough for the test to be unfair without TUNE
-            stage = _refit(problem, judge, stage.pilot, recipe, TEST)
-        estimates, of_pilot = stage.estimates(tensor, TEST)
-        sizes = spread(estimates, tensor.row_values(stage.pilot.traits, TEST))
+        estimates, _ = stage.estimates(tensor, judge, TUNE)
+        traits = tensor.row_values(stage.pilots[0].traits, TUNE)
+        spread = Spread.fit(estimates, traits, tune.values - estimates)
+        if budget.thorough:  # TUNE is then so large a share that a test without it would be unfair
+            stage = _refit(problem, stage, TEST)
+        estimates, of_pilot = stage.estimates(tensor, judge, TEST)
+        sizes = spread(estimates, tensor.row_values(stage.pilots[0].traits, TEST))
         calibration = Calibration.of(spread, np.abs(test.values - estimates) / sizes)
-        tested = {"coords": test.coords, "observed": test.values, "model": estimates, "pilot": of_pilot, "spread": sizes}
+        tested = {"coords": test.coords, "observed": test.values, "spread": sizes}
+        tested |= {"model": estimates, "pilot": of_pilot}
 
-    pilot = stage.pilot
-    del stage
-    groups = []
-    pilot, groups, reducer = _refit(problem, judge, pilot, recipe, FOLDS)
+    stage = stage._replace(groups=[])  # frees them
+    stage = _refit(problem, stage, FOLDS)
+    pilot = averaged(tensor, stage.pilots)
     chosen = {"rank": pilot.rank, "ridge": pilot.ridge, "scale": pilot.warp.kind}
-    if recipe:
-        chosen |= recipe.chosen
-    return Fitted(reducer, pilot, groups, chosen, history, calibration, tested)
+    if stage.recipe:
+        chosen |= stage.recipe.chosen | {"pilots": len(stage.pilots)}
+    reducer = stage.reducer(judge, pilot)
+    return Fitted(reducer, pilot, stage.groups, chosen, history, calibration, tested)
 
 
-def _refit(problem: Problem, judge: Judge, pilot: Pilot, recipe: Recipe | None, folds: int) -> _Stage:
-    epochs = 20 if problem.budget.thorough else 1
-    pilot = converge(problem.tensor, pilot, folds, epochs, prune=False)
-    reducer = judge.reducer(pilot)
-    if not recipe:
-        return _Stage(pilot, [], reducer)
-    reducer = recipe.reducer._replace(intercept=reducer.intercept, noise=reducer.noise)
-    return _Stage(pilot, fit_levels(problem.tensor, pilot, recipe, folds), reducer)
+def _choose(problem: Problem, judge: Judge) -> tuple[_Stage, dict[str, list]]:
+    tensor, options, budget = problem.tensor, problem.options, problem.budget
+    scales = pilot_search.warps(problem.sampled, judge.ends[0], options)
+    pilot = pilot_search.search(tensor, judge, scales, options, budget).pilot
+    history = {"pilot: misfit by epoch": list(enumerate(pilot.misfits, 1))}
+    if options.estimator == "cp":
+        return _Stage([pilot], None, []), history
+
+    best = level_search.search(problem, pilot, judge)
+    history["levels: held-out error by pass"] = best.path
+    stage = _Stage([pilot], best.recipe, best.groups)
+    if budget.thorough and options.rank is None and best.recipe.reducer.blend > _PILOT_MATTERS:
+        pilots = [pilot, *pilot_search.siblings(tensor, pilot, options, budget)]
+        mean = averaged(tensor, pilots)
+        reducer, values = stage.reducer(judge, mean), tensor.pilot_values(mean.factors, TUNE)
+        scores = [tensor.level_scores(group, TUNE) for group in best.groups]
+        reducer, errors = level_search.tune_reducer(reducer, scores, values, judge)
+        if errors.sum() < 0.998 * best.errors.sum():
+            stage = _Stage(pilots, best.recipe._replace(reducer=reducer), best.groups)
+    return stage, history
+
+
+def _refit(problem: Problem, stage: _Stage, folds: int) -> _Stage:
+    """The same choices on more entries. The pilots carry on from where they are."""
+    tensor = problem.tensor
+    budget = problem.budget._replace(most_epochs=10 if problem.budget.thorough else 1)
+    jobs = [(pilot, folds, budget, False) for pilot in stage.pilots]
+    pilots = tensor.each("refitting", pilot_search.converge, jobs, stage.pilots[0].rank)
+    groups = level_search.fit_levels(tensor, pilots[0], stage.recipe, folds) if stage.recipe else []
+    return _Stage(pilots, stage.recipe, groups)

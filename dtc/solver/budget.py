@@ -12,16 +12,34 @@ RANKS = (4, 8, 16, 32, 64)
 
 _THOROUGH_ENTRIES = 2_000_000  # up to here, each setting is tried in a fit of its own
 _PASS_WORK = 2e8  # entries × rank, beyond which no rank above 8 is tried
+_PILOT_WORK = 2e11
+_LEVEL_WORK = 1e8
 _LONG_ROWS, _THIN_ENTRIES = 100_000, 100  # a mode is shared if longer, with fewer entries a row
 
 
 class Budget(NamedTuple):
     ranks: tuple[int, ...]  # to try in turn, while each gains on the last
     thorough: bool
-    epochs: int  # of the pilot, at most
+    entries: int
+    order: int
+    rows: int
+    tolerance: float  # the pilot has converged once its misfit varies by less than this
+    window: int  # over so many epochs
     passes: int  # of the anchored levels, at most
     lane_modes: tuple[int, ...]
     memory: int  # of L-BFGS
+    most_epochs: int
+
+    def epochs(self, rank: int) -> int:
+        """About a few seconds' worth, within limits."""
+        work = self.entries * self.order * (600 + rank**2) + self.rows * 3 * rank**3
+        return int(min(max(_PILOT_WORK / work, 20), self.most_epochs))
+
+    def resolutions(self, rank: int) -> tuple[int, ...]:
+        """To try in turn. Finer levels help most where there is little noise."""
+        work = (self.entries + 10 * self.rows) * (rank + 1)
+        affordable = [h for h in (8, 16, 32) if self.thorough and h * work <= _LEVEL_WORK]
+        return tuple(affordable[-2:]) or (8,)
 
 
 def budget(shape: tuple[int, ...], entries: int, options: Options) -> Budget:
@@ -38,7 +56,12 @@ def budget(shape: tuple[int, ...], entries: int, options: Options) -> Budget:
     return Budget(
         (options.rank,) if options.rank else ranks,
         thorough,
-        epochs=200 if thorough else 12,
+        entries=entries,
+        order=len(shape),
+        rows=sum(rows),
+        tolerance=__import__("dtc.solver.pilot").solver.pilot.K.get("ptol", 3e-4) if thorough else 0.01,
+        window=4 if thorough else 2,
+        most_epochs=200 if thorough else 12,
         passes=128 if thorough else 8,
         lane_modes=lane_modes,
         memory=8 if sum(rows[mode] for mode in lane_modes) < 20_000 else 2,
@@ -55,7 +78,7 @@ def job(shape: tuple[int, ...], entries: int, blocks: int, shards: int, options:
     limits = budget(shape, entries, options)
     rank = max(limits.ranks)
     levels = {
-        "anchored": 2 * (options.resolution or LANES // 2),
+        "anchored": 2 * (options.resolution or max(limits.resolutions(rank))),
         "paper": 2 * (options.resolution or paper_resolution(shape, entries, rank)) - 1,
         "cp": 0,
     }[options.estimator]

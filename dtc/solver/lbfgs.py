@@ -6,14 +6,20 @@ curvature from the attempt. The recursion runs on inner products, so a pass is o
 """
 
 from collections import deque
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from dtc.kernels.vectors import LANES
 
 _ONES = np.ones(LANES)
-_WINDOW = 5  # passes over which progress is judged
+_WINDOW = 8  # passes over which progress is judged
+
+
+class Effort(NamedTuple):
+    memory: int  # past steps that are kept
+    tolerance: float  # a lane has converged once a pass gains less than this share of its loss,
+    negligible: float = 0.0  # counting this on top of its loss
 
 
 class Objective(Protocol):
@@ -28,15 +34,13 @@ class Objective(Protocol):
 
 
 class Lbfgs:
-    def __init__(
-        self, objective: Objective, start: Any, memory: int, tolerance: float, active: np.ndarray
-    ) -> None:
-        self._objective, self._memory, self._tolerance = objective, memory, tolerance
+    def __init__(self, objective: Objective, start: Any, effort: Effort, active: np.ndarray):
+        self._objective, self._effort = objective, effort
         self.point, self.active, self.passes = start, active.copy(), 1
         terms, self._gradient = objective.evaluate(start)
         products, terms = objective.dots([self._gradient], [self._gradient], terms)
         self.loss = sum(terms)
-        self._floor, self._recent = 1e-3 * self.loss, deque([self.loss], _WINDOW + 1)
+        self._recent = deque([self.loss], _WINDOW + 1)
         self._steps: list[Any] = []  # s and y, oldest first
         self._changes: list[Any] = []
         self._sy = self._yy = np.zeros((0, 0, LANES))
@@ -73,7 +77,8 @@ class Lbfgs:
         self._recent.append(self.loss)
         if len(self._recent) > _WINDOW:
             gain = self._recent[0] - self.loss
-            stalled = gain <= _WINDOW * self._tolerance * (self.loss + self._floor)
+            _, tolerance, negligible = self._effort
+            stalled = gain <= _WINDOW * tolerance * (self.loss + negligible)
             self.active &= ~(stalled & (accepted | (self._length < 1e-3)))
 
     def _direction(self) -> np.ndarray:
@@ -91,7 +96,7 @@ class Lbfgs:
         return -np.vstack([self._scale, on_steps, -self._scale * alpha])
 
     def _make_room(self) -> None:
-        if len(self._steps) == self._memory:
+        if len(self._steps) == self._effort.memory:
             del self._steps[0], self._changes[0]
             self._sy, self._yy = self._sy[1:, 1:], self._yy[1:, 1:]
 

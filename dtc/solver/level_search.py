@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtc.execution.tensor import Factors, Tensor
-from dtc.kernels.vectors import LANES
 from dtc.model.reducer import Reducer
 from dtc.solver.fitted import Problem
 from dtc.solver.holdout import TUNE
+from dtc.solver.lbfgs import Effort
 from dtc.solver.levels import Group, LevelFit, Settings
 from dtc.solver.pilot import K, Pilot
 from dtc.solver.pilot_search import Judge, gains
 
-_WIDTH = K.get("width", 1.0)
+_WIDTH = 1.0
 _TOLERANCE = 1e-5
 _SOFTNESSES = (0.25, 0.5, 0.7, 1.0, 1.4, 2.0)
+_ANCHORS = (2.0, 30.0)  # the stopping point gives the strengths between
 _STOPS = (1, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128)
 
 
@@ -39,35 +40,41 @@ class Recipe(NamedTuple):
         }
 
 
-class _Trial(NamedTuple):
+class Trial(NamedTuple):
     recipe: Recipe
     groups: list[Factors]
     errors: np.ndarray
     path: list[tuple[int, float]]  # the mean squared error after so many passes
 
 
-def choose_levels(problem: Problem, pilot: Pilot, judge: Judge) -> tuple[Recipe, list[Factors], dict]:
+def search(problem: Problem, pilot: Pilot, judge: Judge) -> Trial:
     tensor, options, budget = problem.tensor, problem.options, problem.budget
     values = tensor.pilot_values(pilot.factors, TUNE)
     reducer = judge.reducer(pilot)
 
     def recipe(resolution: int, anchor: float) -> Recipe:
         levels, widths = _place(2 * resolution, problem.sampled, judge, reducer, values)
-        settings = Settings(options.loss, _WIDTH, budget.lane_modes, budget.memory, _TOLERANCE, anchor)
+        settings = Settings(options.loss, _WIDTH, budget.lane_modes, Effort(budget.memory, _TOLERANCE), anchor)
         placed = reducer._replace(levels=levels.levels.tolist(), widths=widths.tolist())
         return Recipe(levels, settings, budget.passes, placed)
 
-    def tried(recipes: list[Recipe]) -> list[_Trial]:
+    def tried(recipes: list[Recipe]) -> list[Trial]:
         jobs = [(pilot, recipe, judge, values) for recipe in recipes]
         return tensor.each("levels", _try, jobs, pilot.rank)
 
-    resolution = options.resolution or K.get("H", LANES // 2)
-    anchors = K.get("anchors", [0.3, 3.0, 30.0]) if budget.thorough else [K.get("big", 3.0)]
-    trials = tried([recipe(resolution, a) for a in (anchors if options.anchor is None else [options.anchor])])
+    resolutions = (options.resolution,) if options.resolution else budget.resolutions(pilot.rank)
+    anchors = _ANCHORS if budget.thorough else (K.get("big", _ANCHORS[0]),)
+    anchors = anchors if options.anchor is None else (options.anchor,)
+    trials = tried([recipe(resolutions[0], anchor) for anchor in anchors])
+    best = min(trials, key=lambda trial: trial.errors.sum())
     if K.get("v"):
         for t in trials: print("  ", t.recipe.chosen, round(t.errors.mean(), 5), [(p, round(e, 4)) for p, e in t.path])
-    best = min(trials, key=lambda trial: trial.errors.sum())
-    return best.recipe, best.groups, {"held-out error": best.path}
+    for resolution in resolutions[1:] if best.recipe.reducer.blend < 1 else ():
+        (finer,) = tried([recipe(resolution, best.recipe.settings.anchor)])
+        if finer.errors.sum() >= best.errors.sum():
+            break
+        best = finer
+    return best
 
 
 def fit_levels(tensor: Tensor, pilot: Pilot, recipe: Recipe, folds: int) -> list[Factors]:
@@ -85,13 +92,13 @@ def _place(count: int, sampled: np.ndarray, judge: Judge, reducer: Reducer, valu
     warp, estimates = reducer.warp, np.sort(reducer.from_pilot(values))
     grid = np.unique(np.concatenate([np.linspace(low, high, 257), estimates[:: len(estimates) // 256 + 1]]))
     share = np.searchsorted(estimates, grid) / max(len(estimates), 1)
-    rising = K.get("q", 0.5) * share + (1 - K.get("q", 0.5)) * (grid - low) / (high - low)
+    rising = share + (grid - low) / (high - low)
     edges = np.interp(np.linspace(rising[0], rising[-1], count + 1), rising, grid)
     levels, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
 
     residuals = warp.forward(judge.values) - (values + reducer.intercept)
     noise = np.abs(residuals).mean() if len(residuals) else reducer.noise
-    reach = np.maximum(K.get("reach2", 2) * noise, K.get("binw", 1.0) * np.diff(warp.forward(edges))) + 1e-6
+    reach = np.maximum(2.5 * noise, np.diff(warp.forward(edges))) + 1e-6
     thresholds = warp.forward(levels)
     near = np.abs(warp.forward(sampled[:: len(sampled) // 4096 + 1])[:, None] - thresholds) < 1.5 * reach
     distance = np.abs(sampled[:: len(sampled) // 4096 + 1, None] - levels)
@@ -99,25 +106,25 @@ def _place(count: int, sampled: np.ndarray, judge: Judge, reducer: Reducer, valu
     return Group(levels, thresholds, 1 / reach, curvatures), widths
 
 
-def _try(tensor: Tensor, pilot: Pilot, recipe: Recipe, judge: Judge, values: np.ndarray) -> _Trial:
+def _try(tensor: Tensor, pilot: Pilot, recipe: Recipe, judge: Judge, values: np.ndarray) -> Trial:
     """Fit until the held-out error has stopped falling, and return the best point on the way."""
     fits = [LevelFit(tensor, pilot, group, recipe.settings, TUNE) for group in recipe.levels.by_lanes()]
-    of_pilot, best, path = recipe.reducer.from_pilot(values), None, []
+    best, path = None, []
     for passes in (stop for stop in _STOPS if stop <= recipe.passes):
         groups = [fit.run(passes) for fit in fits]
         scores = [tensor.level_scores(group, TUNE) for group in groups]
-        reducer, errors = _tune_reducer(recipe.reducer, scores, of_pilot, judge)
+        reducer, errors = tune_reducer(recipe.reducer, scores, values, judge)
         path.append((passes, float(errors.sum() / max(len(errors), 1))))
         if best is None or errors.sum() < best.errors.sum():
-            best = _Trial(recipe._replace(passes=passes, reducer=reducer), groups, errors, path)
+            best = Trial(recipe._replace(passes=passes, reducer=reducer), groups, errors, path)
         if len(path) > 3 and min(e for _, e in path[-2:]) > (1 - 5e-4) * min(e for _, e in path[:-2]):
             break
     assert best is not None
     return best
 
 
-def _tune_reducer(reducer: Reducer, scores: list[np.ndarray], of_pilot: np.ndarray, judge: Judge) -> tuple[Reducer, np.ndarray]:
-    tuned = []
+def tune_reducer(reducer: Reducer, scores: list[np.ndarray], values: np.ndarray, judge: Judge) -> tuple[Reducer, np.ndarray]:
+    of_pilot, tuned = reducer.from_pilot(values), []
     for softness in _SOFTNESSES:
         of_signs = reducer._replace(softness=softness).from_signs(scores)
         toward = of_pilot - of_signs

@@ -17,8 +17,8 @@ from dtc.execution.tensor import Factors, Tensor
 from dtc.kernels import lanewise
 from dtc.kernels.vectors import LANES, aligned_zeros
 from dtc.progress import announce
-from dtc.solver.lbfgs import Lbfgs
-from dtc.solver.pilot import K, Pilot
+from dtc.solver.lbfgs import Effort, Lbfgs
+from dtc.solver.pilot import Pilot
 
 
 class Group(NamedTuple):
@@ -38,8 +38,7 @@ class Settings(NamedTuple):
     loss: str
     width: float  # of the rounded corner of the hinge and of ψ
     lane_modes: tuple[int, ...]  # the other modes keep the pilot's rows, shared by all levels
-    memory: int  # of the optimiser
-    tolerance: float
+    effort: Effort
     anchor: float = 0.0
     ridge: float = 0.0
     offset: bool = True  # whether the levels have a component of their own for the threshold
@@ -75,7 +74,7 @@ class LevelFit(Space):
             else []
             for mode, sizes in enumerate(tensor.sizes)
         ]
-        self.optimiser = Lbfgs(self, zeros, settings.memory, settings.tolerance, used)
+        self.optimiser = Lbfgs(self, zeros, settings.effort, used)
         self._used, self.losses = used, [float(self.optimiser.loss[used].sum())]
 
     def run(self, passes: int) -> Factors:
@@ -125,7 +124,7 @@ def _geometry(pilot: Pilot, group: Group, settings: Settings) -> list[_Geometry]
     scales[own] *= strength ** (1 / len(own))
     offset = group.gains * (pilot.intercept - group.thresholds)
     offsets = np.ones((modes, int(settings.offset), LANES))
-    offsets[own] = np.maximum(np.abs(offset), K.get("minoff", 1)) ** (1 / len(own))
+    offsets[own] = np.maximum(np.abs(offset), 0.5) ** (1 / len(own))
     offsets[own[-1]] *= offset / offsets.prod(axis=0)
 
     seconds = []  # [mode][lane, component, component]
@@ -140,8 +139,8 @@ def _geometry(pilot: Pilot, group: Group, settings: Settings) -> list[_Geometry]
         values, axes = np.linalg.eigh(np.prod([*seconds[:mode], *seconds[mode + 1 :]], axis=0))
         values = np.maximum(values.T, 0)
         mean = values.mean(axis=0) + 1e-12
-        anchor = settings.anchor * (values / mean + 1e-3) ** K.get("alpha", 0) * mean ** K.get("beta", 0)
-        slope = group.curvatures * len(own) * (values + K.get("damp", 0.01) * mean)
+        anchor = settings.anchor * (values / mean + 1e-3) ** -0.25
+        slope = group.curvatures * len(own) * (values + 0.01 * mean)
         arrays = scales[mode], offsets[mode], axes.transpose(1, 2, 0), slope, slope + anchor, anchor
         geometry.append(_Geometry(*(np.ascontiguousarray(a, np.float32) for a in arrays)))
     return geometry

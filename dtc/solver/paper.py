@@ -10,14 +10,15 @@ from dtc.solver import pilot as als
 from dtc.solver.budget import paper_resolution
 from dtc.solver.fitted import Fitted, Problem
 from dtc.solver.holdout import FOLDS, TUNE
+from dtc.solver.lbfgs import Effort
 from dtc.solver.levels import Group, LevelFit, Settings
-from dtc.solver.pilot import K, Pilot
+from dtc.solver.pilot import Pilot
 from dtc.solver.pilot_search import Judge, search
 
-_WIDTH = K.get("pwidth", 0.5)
-_TOLERANCE = K.get("tol", 1e-3)  # relative gain a pass, below which a level has converged
+_WIDTH = 1.0
+_TOLERANCE = 1.5e-3  # relative gain a pass, below which a level has converged
 _MOST_PASSES = 2000
-_START_EPOCHS = K.get("pe", 3)
+_START_EPOCHS = 4
 
 
 def fit_paper(problem: Problem) -> Fitted:
@@ -28,17 +29,19 @@ def fit_paper(problem: Problem) -> Fitted:
     levels = np.arange(1 - resolution, resolution) / resolution  # the two ends' signs cancel
 
     # The start is a rough least-squares fit, less the level. That takes one of the components.
-    pilot = als.start(tensor, max(rank - 1, 1), Warp(), K.get("pridge", 0.1), options.seed)
+    pilot = als.start(tensor, max(rank - 1, 1), Warp(), 0.1, options.seed)
     for _ in range(_START_EPOCHS):
         pilot = als.epoch(tensor, pilot, FOLDS)
     noise = max(np.sqrt(pilot.misfit), 1 / resolution)
     near = np.abs(problem.sampled[:, None] - levels) < 2 * noise
     curvatures = noise * (near.mean(axis=0) + 0.05)
-    whole = Group(levels, levels, np.full(len(levels), K.get("pgain", 0.6) / noise), curvatures)
+    whole = Group(levels, levels, np.full(len(levels), 1 / noise), curvatures)
 
     ridge = options.ridge or 0.0
     summed_ridge = ridge * problem.entries  # the kernel's loss is a sum; the paper's is a mean
-    limits = problem.budget.lane_modes, problem.budget.memory, _TOLERANCE
+    # A level with almost every entry on one side could shave at its tiny loss for ever.
+    effort = Effort(problem.budget.memory, _TOLERANCE, negligible=0.04 * noise * problem.entries)
+    limits = problem.budget.lane_modes, effort
     settings = Settings(options.loss, _WIDTH, *limits, ridge=summed_ridge, offset=rank > 1)
     jobs = [(pilot, group, settings) for group in whole.by_lanes()]
     groups, losses = zip(*tensor.each("levels", _fit_group, jobs, rank), strict=True)

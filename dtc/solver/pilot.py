@@ -43,7 +43,8 @@ class Pilot(NamedTuple):
     ridge: float
     intercept: float = 0.0
     misfit: float = 1.0  # the mean squared residual
-    epochs: int = 0
+    misfits: tuple[float, ...] = ()  # after each epoch
+    age: int = 0  # epochs since it was last disturbed; the ridge is brought in gradually
 
     @property
     def rank(self) -> int:
@@ -59,18 +60,23 @@ class Pilot(NamedTuple):
         """The variance of an entry about the truth."""
         return max(self.misfit + (self.second(doubt=True) - self.second()).sum(), _LEAST_NOISE)
 
+    @property
+    def risk(self) -> float:
+        """An estimate of the error on new entries, like Mallows's Cp but harder on size."""
+        return self.misfit + K.get("cp", 3) * (self.noise - self.misfit)
+
     def prior_leverage(self, mode: int) -> float:
         """The variance of a value in a row without entries, in units of the noise."""
         return float((self.moments[mode].prior * self.second(mode, doubt=True)).sum() / self.noise)
 
 
-def start(tensor: Tensor, rank: int, warp: Warp, ridge: float, seed: int) -> Pilot:
+def start(tensor: Tensor, rank: int, warp: Warp, ridge: float, *seed: int) -> Pilot:
     """Random rows about a positive mean, from which main effects are found first."""
     size = rank ** (-0.5 / len(tensor.sizes))
-    angle = K.get("mean", 0.7)
+    angle = K.get("mean", 0.5)
     mean, spread = size * angle, size * np.sqrt(1 - angle**2)
     factors = [
-        tensor.map_mode(mode, partial(_random_rows, rank, mean, spread, (seed, mode)), range(len(sizes)), sizes)
+        tensor.map_mode(mode, partial(_random_rows, rank, mean, spread, (*seed, mode)), range(len(sizes)), sizes)
         for mode, sizes in enumerate(tensor.sizes)
     ]
     prior = size**2 * np.eye(rank)
@@ -87,12 +93,36 @@ def epoch(tensor: Tensor, pilot: Pilot, folds: int) -> Pilot:
     """Update every mode once, on the first `folds` folds."""
     for mode in tensor.order:
         pilot = _update(tensor, pilot, mode, folds)
-    return pilot._replace(epochs=pilot.epochs + 1)
+    return pilot._replace(age=pilot.age + 1, misfits=(*pilot.misfits, pilot.misfit))
 
 
 def without_dead_components(tensor: Tensor, pilot: Pilot) -> Pilot:
     energy = np.diag(pilot.second())
-    kept = np.flatnonzero(energy >= min(1e-6 * pilot.noise, energy.max()))
+    return _only(tensor, pilot, np.flatnonzero(energy >= min(1e-6 * pilot.noise, energy.max())))
+
+
+def without_weakest(tensor: Tensor, pilot: Pilot) -> Pilot:
+    """Without the component that the others can best make up for."""
+    second = pilot.second()
+    irreplaceable = 1 / np.diag(np.linalg.inv(second + 1e-12 * np.eye(pilot.rank)))
+    return _only(tensor, pilot, np.delete(np.arange(pilot.rank), irreplaceable.argmin()))._replace(age=K.get("re", 2))
+
+
+def averaged(tensor: Tensor, pilots: list[Pilot]) -> Pilot:
+    """The first pilot, but with factors and an intercept that give the mean of all their values."""
+    if len(pilots) == 1:
+        return pilots[0]
+    side_by_side = partial(_side_by_side, len(pilots) ** (-1 / len(tensor.sizes)))
+    factors = tensor.map(side_by_side, *(pilot.factors for pilot in pilots))
+    intercept = sum(pilot.intercept for pilot in pilots) / len(pilots)
+    return pilots[0]._replace(factors=factors, intercept=intercept)
+
+
+def _side_by_side(scale: float, *rows: np.ndarray) -> np.ndarray:
+    return np.hstack(rows) * np.float32(scale)
+
+
+def _only(tensor: Tensor, pilot: Pilot, kept: np.ndarray) -> Pilot:
     if len(kept) == pilot.rank:
         return pilot
     factors = tensor.map(partial(np.take, indices=kept, axis=1), pilot.factors)
@@ -122,11 +152,11 @@ class _Sums(NamedTuple):
 def _update(tensor: Tensor, pilot: Pilot, mode: int, folds: int) -> Pilot:
     old, rank, runner = pilot.moments[mode], pilot.rank, tensor.runner
     warm = K.get("warm", 2)
-    warming = pilot.epochs < warm
-    variance = pilot.ridge * pilot.noise * min(1, K.get("cool", 0.1) * K.get("heat", 2) ** min(max(pilot.epochs - warm + 1, 0), 30))
+    warming = pilot.age < warm
+    variance = pilot.ridge * pilot.noise * min(1, K.get("cool", 0.1) * K.get("heat", 2) ** min(max(pilot.age - warm + 1, 0), 30))
     metric = pilot.second(mode, doubt=True)
     precision = np.linalg.inv(old.prior)
-    reach = 1.0 if pilot.epochs < 2 else K.get("reach", 1.0)
+    reach = 1.0 if pilot.age < 2 else K.get("reach", 1.3)
     terms = _Terms(metric - pilot.second(mode), variance * precision, old.mean, metric, pilot.misfit, reach)
     equations = tensor.equations(pilot.factors, mode, pilot.intercept, pilot.warp.forward, folds)
     solved = tensor.map_mode(mode, partial(_solve, terms), equations, pilot.factors[mode])

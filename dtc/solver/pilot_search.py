@@ -1,6 +1,7 @@
 """Running the pilot to convergence, and choosing its rank, scale and ridge on the TUNE fold."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from dtc.solver.holdout import TUNE
 from dtc.solver.pilot import K, Pilot
 
 _SETTLING = 6  # epochs before the ridge has its full strength and convergence can be judged
+_RIDGE_STEPS = 4
 _SKEWED = 1.0
 
 
@@ -38,26 +40,34 @@ class Trial(NamedTuple):
     errors: np.ndarray  # squared, for each entry of the TUNE fold
 
 
-def gains(challenger: np.ndarray, holder: np.ndarray, margin: float = 0.0) -> bool:
-    """Whether the errors are lower by more than `margin` of the holder's, and than chance."""
-    if len(holder) < 2:
-        return False
-    saved = holder - challenger
-    return bool(saved.mean() > max(margin * holder.mean(), K.get("se", 1) * saved.std() / np.sqrt(len(saved))))
+def gains(challenger: np.ndarray, holder: np.ndarray) -> bool:
+    """Whether the squared errors are lower by more than chance.
+
+    Where a few huge errors leave that open, absolute errors get a say too.
+    """
+    squared = _significance(holder - challenger)
+    if abs(squared) > 1.5:
+        return squared > 0
+    return squared + _significance(np.sqrt(holder) - np.sqrt(challenger)) > 2
 
 
-def converge(tensor: Tensor, pilot: Pilot, folds: int, epochs: int, prune: bool) -> Pilot:
+def _significance(saved: np.ndarray) -> float:
+    if len(saved) < 2 or not saved.any():
+        return 0.0
+    return float(saved.mean() / np.sqrt((saved**2).mean() / len(saved)))
+
+
+def converge(tensor: Tensor, pilot: Pilot, folds: int, budget: Budget, prune: bool) -> Pilot:
     """Run epochs until the last few have hardly changed the misfit."""
-    misfits = []
-    tolerance = K.get("ptol", 1e-3) if epochs > 12 else 0.01
+    epochs = budget.epochs(pilot.rank)
     for done in range(epochs):
         announce(f"pilot, rank {pilot.rank}", done, epochs)
         pilot = als.epoch(tensor, pilot, folds)
         if prune:
             pilot = als.without_dead_components(tensor, pilot)
-        misfits.append(pilot.misfit)
-        recent = misfits[-4:] if epochs > 12 else misfits[-2:]
-        if pilot.epochs >= _SETTLING and len(recent) > 1 and np.ptp(recent) <= tolerance * (len(recent) - 1) * (recent[-1] + 1e-8):
+        recent = pilot.misfits[-budget.window :]
+        settled = np.ptp(recent) <= budget.tolerance * (recent[-1] + 1e-9)
+        if pilot.age >= _SETTLING and done + 1 >= budget.window and settled:
             break
     return pilot
 
@@ -82,45 +92,60 @@ def search(
     tensor: Tensor, judge: Judge, scales: Sequence[Warp], options: Options, budget: Budget
 ) -> Trial:
     """One setting at a time: the scale at the lowest rank, then the rank, then the ridge."""
-    prune, ridge = options.rank is None, 1.0 if options.ridge is None else options.ridge
+    ridge = 1.0 if options.ridge is None else options.ridge
 
     def tried(starts: list[Pilot]) -> list[Trial]:
-        jobs = [(pilot, judge, budget.epochs, prune) for pilot in starts]
-        return tensor.each("pilot", _try, jobs, starts[0].rank)
+        jobs = [(pilot, judge, budget, options.rank is None) for pilot in starts]
+        trials = tensor.each("pilot", _try, jobs, starts[0].rank)
+        if K.get("v"): print("  ", [(t.pilot.warp.kind, t.pilot.rank, t.pilot.ridge, t.pilot.age, round(float(t.errors.mean()), 5), round(float(np.sqrt(t.errors).mean()), 5), round(float(t.pilot.risk), 6)) for t in trials])
+        return trials
 
-    def fresh(rank: int, warp: Warp) -> Pilot:
-        return als.start(tensor, rank, warp, ridge, options.seed)
-
-    def best_of(holder: Trial, challengers: list[Trial]) -> Trial:
-        for challenger in challengers:
-            holder = challenger if gains(challenger.errors, holder.errors) else holder
-        return holder
-
+    # The pilot shrinks what it does not need, so a higher rank stands unless it is shown worse.
     best = None
     for rank in budget.ranks:
-        first, *others = tried([fresh(rank, warp) for warp in scales])
-        latest = best_of(first, others)
-        if K.get("v"): print("  rank", rank, [(t.pilot.warp.kind, t.pilot.rank, t.pilot.epochs, round(t.errors.mean(), 5)) for t in [first, *others]])
-        worthwhile = best is None or gains(latest.errors, best.errors, 0.01)
-        best = best_of(best or latest, [latest])
-        if not worthwhile or latest.pilot.rank < 0.7 * rank:
+        trials = tried([als.start(tensor, rank, warp, ridge, options.seed) for warp in scales])
+        latest = _best_of(trials)
+        if best and gains(best.errors, latest.errors):
             break
-        scales = [t.pilot.warp for t in (first, *others) if t.errors.mean() <= 1.15 * latest.errors.mean()] or [latest.pilot.warp]
+        best, worse = latest, 1.15 * latest.errors.sum()
+        scales = [trial.pilot.warp for trial in trials if trial.errors.sum() <= worse]
+        if latest.pilot.rank < 0.75 * rank:
+            break
     assert best is not None
-    if options.ridge is None and budget.thorough:
-        factors = (0.5, 2.0)
-        for _ in range(4):
-            holder, pilot = best, best.pilot
-            trials = tried([pilot._replace(ridge=pilot.ridge * f) for f in factors])
-            if K.get("v"): print("  ridge", [(t.pilot.ridge, t.pilot.rank, t.pilot.epochs, round(t.errors.mean(), 5)) for t in trials])
-            best = best_of(holder, trials)
-            if best is holder:
-                break
-            factors = (best.pilot.ridge / pilot.ridge,)
+    if not budget.thorough:
+        return best
+
+    while options.rank is None and 1 < best.pilot.rank <= K.get("elim", 16):
+        (smaller,) = tried([als.without_weakest(tensor, best.pilot)])
+        if smaller.pilot.risk > best.pilot.risk or gains(best.errors, smaller.errors):
+            break
+        best = smaller
+
+    factors = (0.625, 1.6) if options.ridge is None else ()
+    for _ in range(_RIDGE_STEPS if factors else 0):
+        holder = best
+        best = _best_of([holder, *tried([holder.pilot._replace(ridge=holder.pilot.ridge * f) for f in factors])])
+        if best.errors.sum() >= 0.99 * holder.errors.sum():
+            break
+        factors = (best.pilot.ridge / holder.pilot.ridge,)
     return best
 
 
-def _try(tensor: Tensor, pilot: Pilot, judge: Judge, epochs: int, prune: bool) -> Trial:
-    pilot = converge(tensor, pilot, TUNE, epochs, prune)
+def siblings(
+    tensor: Tensor, pilot: Pilot, options: Options, budget: Budget
+) -> list[Pilot]:
+    """The same fit from other random starts. Their errors differ, and partly cancel in a mean."""
+    starts = (als.start(tensor, pilot.rank, pilot.warp, pilot.ridge, options.seed, n) for n in (1, 2))
+    jobs = [(start, TUNE, budget, True) for start in starts]
+    return tensor.each("more pilots", converge, jobs, pilot.rank)
+
+
+def _best_of(trials: list[Trial]) -> Trial:
+    """The first, unless another is better by more than chance."""
+    return reduce(lambda best, trial: trial if gains(trial.errors, best.errors) else best, trials)
+
+
+def _try(tensor: Tensor, pilot: Pilot, judge: Judge, budget: Budget, prune: bool) -> Trial:
+    pilot = converge(tensor, pilot, TUNE, budget, prune)
     estimates = judge.reducer(pilot).from_pilot(tensor.pilot_values(pilot.factors, TUNE))
     return Trial(pilot, judge.errors(estimates))
