@@ -66,16 +66,17 @@ def fitted(
     *,
     inspect: Callable[[Blocks], None] | None = None,
     lasting: bool = False,
+    inline: bool = False,
 ) -> Iterator[tuple[Blocks, Model]]:
     """The entries and their model. Both may lie in the working folder, which is then cleared.
 
     `inspect` sees the entries before the fit starts. `lasting` spares a large model's factors.
     """
-    with session(workdir) as current:
-        observed = _blocks(current, data, options)
+    with session(workdir, inline) as current:
+        observed = blocks_of(current, data, options)
         if inspect:
             inspect(observed)
-        mirror = _mirror(current, observed, options)
+        mirror = mirror_of(current, observed, options)
         blocks = _ingested(current, mirrored(observed, mirror), halve=True) if mirror else observed
         sizes = blocks.shape, blocks.count, len(blocks), len(blocks.shards)
         plan = current.plan(job(*sizes, options), stored=blocks.path is not None)
@@ -139,7 +140,7 @@ def _opened(data: Any) -> Blocks | None:
     return store.open_store(path) if path else None
 
 
-def _blocks(current: Session, data: Any, options: Options) -> Blocks:
+def blocks_of(current: Session, data: Any, options: Options) -> Blocks:
     data = data if isinstance(data, Blocks) else observations(data)
     if blocks := _opened(data):
         if current.cluster and blocks.path:
@@ -149,7 +150,7 @@ def _blocks(current: Session, data: Any, options: Options) -> Blocks:
     return _ingested(current, data.source_for(tied), tied=tied)
 
 
-def _mirror(current: Session, blocks: Blocks, options: Options) -> tuple[int, int] | None:
+def mirror_of(current: Session, blocks: Blocks, options: Options) -> tuple[int, int] | None:
     if options.symmetric is None and options.estimator == "anchored":
         return find_symmetry(blocks, current.runner(here=blocks.path is None))
     if not options.symmetric:

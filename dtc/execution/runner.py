@@ -19,7 +19,10 @@ _FAN_IN = 4
 class Backend(Protocol):
     threads: int
     remote: bool
-    overgrown: bool  # whether it remembers so many finished tasks that their history should be cut
+
+    @property
+    def overgrown(self) -> bool:
+        """Whether it remembers so many finished tasks that their history should be cut."""
 
     def run(self, nodes: list[Node], targets: list[Node]) -> list[Any]:
         """Run `nodes`, and return the `result` for each of `targets`."""
@@ -35,8 +38,8 @@ class Threads:
 
     remote = overgrown = False
 
-    def __init__(self) -> None:
-        serial = dask.config.get("scheduler", None) in ("sync", "synchronous", "single-threaded")
+    def __init__(self, serial: bool = False) -> None:
+        serial |= dask.config.get("scheduler", None) in ("sync", "synchronous", "single-threaded")
         self.threads = 1 if serial else dask.config.get("num_workers", None) or CPU_COUNT
 
     def run(self, nodes: list[Node], targets: list[Node]) -> list[Any]:

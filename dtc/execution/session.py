@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import dask
 import fsspec
 import psutil
 from threadpoolctl import threadpool_limits
@@ -24,8 +25,8 @@ from dtc.execution.runner import Backend, DaskRunner, Threads
 class Session:
     """Creates the working folder only when something is first put there."""
 
-    def __init__(self, workdir: storage.Path | None) -> None:
-        client = active_client()
+    def __init__(self, workdir: storage.Path | None, inline: bool) -> None:
+        client, self._threads = None if inline else active_client(), Threads(serial=inline)
         self.cluster = Cluster(client) if client else None
         self.resumable = workdir is not None
         self._root = None if workdir is None else storage.absolute(workdir)
@@ -50,13 +51,15 @@ class Session:
 
     def runner(self, checkpoint: str | None = None, here: bool = False) -> DaskRunner:
         """`here` keeps the tasks in this process even if there is a cluster."""
-        backend: Backend = Threads() if here or not self.cluster else self.cluster
+        backend: Backend = self._threads if here or not self.cluster else self.cluster
         return DaskRunner(backend, Checkpoint(checkpoint) if checkpoint else None)
 
     def plan(self, job: Job, stored: bool) -> Plan:
+        if imagined := dask.config.get("dtc.planned-workers", None):
+            return Plan(job, [Worker(*w) for w in imagined], "cluster", chosen_strategy(), True)
         if self.cluster:
             return Plan(job, self.cluster.workers, "cluster", chosen_strategy(), stored)
-        machine = Worker(Threads().threads, psutil.virtual_memory().total)
+        machine = Worker(self._threads.threads, psutil.virtual_memory().total)
         return Plan(job, [machine], "threads", chosen_strategy(), stored)
 
     def spare(self, folder: str) -> None:
@@ -71,9 +74,12 @@ class Session:
 
 
 @contextmanager
-def session(workdir: storage.Path | None) -> Iterator[Session]:
-    """Working files outlive the block only if it fails in a way that running again can mend."""
-    current = Session(workdir)
+def session(workdir: storage.Path | None, inline: bool = False) -> Iterator[Session]:
+    """Working files outlive the block only if it fails in a way that running again can mend.
+
+    An `inline` session stays on the calling thread, as a fit must that is itself a task.
+    """
+    current = Session(workdir, inline)
     try:
         with threadpool_limits(1, "blas"):  # Dask supplies the threads
             yield current

@@ -31,9 +31,11 @@ class Budget(NamedTuple):
     most_epochs: int
 
     def epochs(self, rank: int) -> int:
-        """About a few seconds' worth, within limits."""
-        work = self.entries * self.order * (600 + rank**2) + self.rows * 3 * rank**3
-        return int(min(max(_PILOT_WORK / work, 20), self.most_epochs))
+        """Fewer at high ranks, which cost more and have no use for the last digit."""
+        visits = self.entries * self.order
+        work = visits * (600 + rank**2) + self.rows * 3 * rank**3
+        allowed = min(_PILOT_WORK, 200 * visits * (600 + 16**2))
+        return int(min(max(allowed / work, 30), self.most_epochs))
 
     def resolutions(self, rank: int) -> tuple[int, ...]:
         """To try in turn. Finer levels help most where there is little noise."""
@@ -45,7 +47,7 @@ class Budget(NamedTuple):
 def budget(shape: tuple[int, ...], entries: int, options: Options) -> Budget:
     rows, order = [min(size, entries) for size in shape], sort_order(shape)
     # No tensor has a rank above the first; the pilot prunes what the second leaves in excess.
-    useful = min(math.prod(rows) // max(rows), max(2 * entries // sum(rows), 4))
+    useful = min(math.prod(rows) // max(rows), max(entries // sum(rows), 4))
     highest = min(useful, max(8, int(_PASS_WORK / entries)))
     ranks = tuple(dict.fromkeys(min(rank, useful) for rank in RANKS[1:] if rank < 2 * highest))
     ranks = tuple(rank for rank in ranks if rank <= max(highest, 8)) or (highest,)
@@ -64,7 +66,7 @@ def budget(shape: tuple[int, ...], entries: int, options: Options) -> Budget:
         most_epochs=200 if thorough else 12,
         passes=128 if thorough else 8,
         lane_modes=lane_modes,
-        memory=8 if sum(rows[mode] for mode in lane_modes) < 20_000 else 2,
+        memory=6 if sum(rows[mode] for mode in lane_modes) < 20_000 else 2,
     )
 
 

@@ -69,12 +69,17 @@ def search(problem: Problem, pilot: Pilot, judge: Judge) -> Trial:
     best = min(trials, key=lambda trial: trial.errors.sum())
     if K.get("v"):
         for t in trials: print("  ", t.recipe.chosen, round(t.errors.mean(), 5), [(p, round(e, 4)) for p, e in t.path])
-    for resolution in resolutions[1:] if best.recipe.reducer.blend < 1 else ():
+    for resolution in resolutions[1:]:
         (finer,) = tried([recipe(resolution, best.recipe.settings.anchor)])
         if finer.errors.sum() >= best.errors.sum():
             break
         best = finer
-    return best
+    alone = judge.errors(reducer.from_pilot(values))
+    if gains(best.errors, alone):
+        return best
+    # The levels add nothing that chance does not explain, so they stay at their start, unused.
+    unused = best.recipe._replace(passes=1, reducer=best.recipe.reducer._replace(blend=1.0))
+    return best._replace(recipe=unused, errors=alone)
 
 
 def fit_levels(tensor: Tensor, pilot: Pilot, recipe: Recipe, folds: int) -> list[Factors]:

@@ -18,6 +18,7 @@ from dtc.solver.pilot import K, Pilot
 
 _SETTLING = 6  # epochs before the ridge has its full strength and convergence can be judged
 _RIDGE_STEPS = 4
+_WORTHWHILE = 0.002
 _SKEWED = 1.0
 
 
@@ -45,6 +46,8 @@ def gains(challenger: np.ndarray, holder: np.ndarray) -> bool:
 
     Where a few huge errors leave that open, absolute errors get a say too.
     """
+    if challenger.sum() >= (1 - _WORTHWHILE) * holder.sum():
+        return False
     squared = _significance(holder - challenger)
     if abs(squared) > 1.5:
         return squared > 0
