@@ -24,6 +24,7 @@ COMMANDS = [
     "predict",
     "ingest",
     "evaluate",
+    "report",
     "info",
     "simulate",
 ]
