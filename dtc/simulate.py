@@ -134,7 +134,7 @@ class SparseCase:
             for part, share in zip(parts, shares, strict=True)
             if share
         ]
-        return join(list(in_order(tasks, "drawing test cells", small=True)))
+        return join(list(in_order(tasks, "drawing test cells")))
 
     def _parts(self) -> list[_Part]:
         """Each box gets as many entries as it would if distinct cells were drawn from the whole."""

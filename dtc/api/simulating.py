@@ -60,7 +60,7 @@ def write_parts(parts: Sequence[Part], file: File) -> None:
             os.mkdir(folder)
             paths = [f"{folder}/part-{number:05}.parquet" for number in range(len(parts))]
             tasks = [partial(_write_parquet, *pair) for pair in zip(parts, paths, strict=True)]
-            list(in_order(tasks, small=True))
+            list(in_order(tasks))
 
 
 def _table(part: Part, base: int = 0) -> pa.Table:
