@@ -6,9 +6,11 @@ import pytest
 from distributed import Client, LocalCluster
 
 import dtc
+from dtc.api import evaluating
 from dtc.cli import main
 from dtc.data.blocks import join
 from dtc.execution.runner import Runner
+from dtc.progress import listening
 from dtc.validation import folds
 from dtc.validation.folds import Folds, split
 from dtc.validation.means import mean_estimates
@@ -111,15 +113,25 @@ def test_a_large_fold_is_scored_on_a_sample(monkeypatch):
     assert dtc.evaluate(low_rank(), **QUICK).attrs["scored"] == pytest.approx(300, rel=0.2)
 
 
-def test_a_cluster_gives_the_same_table_for_a_store(tmp_path):
+@pytest.mark.parametrize("most_in_a_task", [0, 10**6])
+def test_a_cluster_gives_the_same_table_for_a_store(tmp_path, monkeypatch, most_in_a_task):
     store = tmp_path / "store.zarr"
     dtc.ingest(low_rank(), store, block_entries=900)
     expected = dtc.evaluate(store, **QUICK)
+    monkeypatch.setattr(evaluating, "_MOST_IN_A_TASK", most_in_a_task)
     loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, processes=False, **loopback) as cluster, Client(cluster):
         found = dtc.evaluate(store, workdir=tmp_path / "work", **QUICK)
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
     assert list(tmp_path.iterdir()) == [store]
+
+
+def test_progress_says_which_of_the_large_fits_is_running(monkeypatch):
+    monkeypatch.setattr(evaluating, "_MOST_IN_A_TASK", 0)
+    stages = []
+    with listening(lambda stage, *_: stages.append(stage)):
+        dtc.evaluate(low_rank(), **QUICK)
+    assert stages[-1].startswith("fit 3 of 3, ")
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,8 @@ def test_edge_regression_matches_scipy():
     assert found == pytest.approx([expected.slope, expected.stderr])
 
 
-@pytest.mark.parametrize("rank", [1, 3])
-def test_numerical_rank_of_equal_orthogonal_components(rank):
-    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(9, rank)))[0]
-    assert transform.numerical_rank(np.einsum("ir,jr,kr->ijk", basis, basis, basis)) == rank
+def test_numerical_rank_leaves_out_components_under_a_tenth():
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(9, 3)))[0]
+    for weights, rank in ([1, 0.05, 0.05], 1), ([1, 0.5, 0.05], 2):
+        tensor = np.einsum("r,ir,jr,kr->ijk", weights, basis, basis, basis)
+        assert transform.numerical_rank(tensor) == rank

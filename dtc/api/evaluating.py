@@ -6,23 +6,27 @@ import math
 from collections.abc import Iterable, Sequence
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from dtc import storage
-from dtc.api.fitting import _blocks, _mirror, fitted
+from dtc.api.fitting import blocks_of, fitted, mirror_of
 from dtc.data.blocks import Block, Blocks
 from dtc.errors import InputError
 from dtc.execution.session import session
 from dtc.options import Options
+from dtc.output.streaming import in_order
 from dtc.progress import announce, listening
 from dtc.validation.folds import Folds, split
 from dtc.validation.means import mean_estimates
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MOST_IN_A_TASK = 2**20  # entries; such fits run side by side, each whole on one thread
 
 
 class _Score(NamedTuple):
@@ -59,9 +63,9 @@ def evaluate(
     common = Options(**options)
     candidates = _candidates(common, _several(estimators), _several(ranks))
     with session(workdir) as current:
-        blocks = _blocks(current, data, common)
+        blocks = blocks_of(current, data, common)
         # Mirror cells are hidden together even from estimators that do not look for symmetry.
-        mirror = _mirror(current, blocks, replace(common, estimator="anchored"))
+        mirror = mirror_of(current, blocks, replace(common, estimator="anchored"))
         names = [axis.name for axis in blocks.axes]
         rule = Folds(folds, _fibre_modes(_several(along), names, mirror), mirror, common.seed)
         runner = current.runner(here=blocks.path is None)
@@ -73,7 +77,11 @@ def evaluate(
             for method, estimates in mean_estimates(training, test.coords, runner).items():
                 baselines.append(_Score(method, None, None, *_errors(estimates, test)))
         jobs = [(*pair, candidate) for candidate in candidates for pair in splits]
-        scores = _in_turn(jobs, workdir)
+        if blocks.count <= _MOST_IN_A_TASK:
+            tasks = [partial(_scored, *job, inline=True) for job in jobs]
+            scores = list(in_order(tasks, "cross-validation"))
+        else:
+            scores = _in_turn(jobs, workdir)
     table = _summarised(scores + baselines)
     table.attrs = {
         "folds": int(folds),

@@ -25,7 +25,7 @@ def numerical_rank(tensor):
 
     @cache
     def suffices(rank):
-        fitted = parafac(tensor, rank, 25, tol=1e-5, random_state=0)
+        fitted = parafac(tensor, rank, 25, init="random", tol=1e-5, random_state=0)
         return _relative_error(cp_to_tensor(fitted), tensor) <= _TOLERATED
 
     enough = next(2**n for n in count() if suffices(2**n))
