@@ -47,8 +47,8 @@ def encode(entries: Entries, axes: Sequence[Axis], dtype: np.dtype) -> Block:
 
 
 def sample(block: Block, share: float) -> Block:
-    bits = block.values.astype(np.float64).view(np.int64)  # so that repeats of a cell count apart
-    return block.where(cells.below(cells.cell_hashes([*block.coords, bits], 0), share))
+    """By value as well as by cell, so that repeats of a cell are drawn apart."""
+    return block.where(cells.below(cells.cell_hashes(block.coords, 0, values=block.values), share))
 
 
 def splitters(sampled: Block, shape: Sequence[int], blocks: int) -> np.ndarray:

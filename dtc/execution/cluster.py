@@ -89,13 +89,13 @@ class Cluster:
         with _naming_failures():
             if time.monotonic() - self._last_count > _POLL_SECONDS:
                 self._addresses = self._await_workers()
-            futures: dict[int, Any] = {}
+            for node in nodes:
+                if node.call and node.call.function is compute_delayed:
+                    node.call, node.result = None, self._client.compute(node.call.arguments[0])
+            keys = {node: self._key(node.call) for node in nodes if node.call}
             with dask.config.set(quiet):
-                for node in nodes:
-                    inputs = [futures[n.number] if n.call else n.result for n in node.inputs]
-                    futures[node.number] = self._submit(node, inputs)
-            wanted = [futures[node.number] for node in targets]
-            del futures, inputs  # lets the cluster drop each intermediate as soon as it is used
+                wanted = self._client.get(self._graph(keys), [keys[n] for n in targets], sync=False)
+            self._remembered += len(keys)
             self._wait(wanted)
         return wanted
 
@@ -108,24 +108,24 @@ class Cluster:
                 except TimeoutError:
                     self._await_workers()
 
-    def _submit(self, node: Node, inputs: list[Any]) -> Any:
-        assert node.call is not None
-        self._sent, self._remembered = self._sent + 1, self._remembered + 1
-        if node.call.function is compute_delayed:
-            return self._client.compute(node.call.arguments[0])
-        placement = {}
-        if node.home is not None:
-            home = self._addresses[int(node.home * len(self._addresses))]
-            placement = {"workers": [home], "allow_other_workers": True}
-        return self._client.submit(
-            _on_worker,
-            _versions(),
-            node.call,
-            *inputs,
-            key=f"{funcname(node.call.function).strip('_')}-{self._job}{self._sent:x}",
-            priority=int(node.urgent),
-            **placement,
-        )
+    def _key(self, call: Call) -> str:
+        self._sent += 1
+        return f"{funcname(call.function).strip('_')}-{self._job}{self._sent:x}"
+
+    def _graph(self, keys: dict[Node, str]) -> Any:
+        from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+        from dask.task_spec import Task, TaskRef
+
+        tasks, homes, urgent, versions = {}, {}, {}, _versions()
+        for node, key in keys.items():
+            inputs = [TaskRef(keys[n] if n.call else n.result.key) for n in node.inputs]
+            tasks[key] = Task(key, _on_worker, versions, node.call, *inputs)
+            urgent[key] = int(node.urgent)
+            if node.home is not None:
+                homes[key] = self._addresses[int(node.home * len(self._addresses))]
+        hints = {"workers": homes.get, "allow_other_workers": True, "priority": urgent.get}
+        layer = MaterializedLayer(tasks, annotations=hints)
+        return HighLevelGraph({self._job: layer}, {self._job: set()})
 
     def _wait(self, futures: list[Any]) -> None:
         from distributed import wait

@@ -92,11 +92,11 @@ class Shard:
 
     def __init__(
         self,
+        order: tuple[int, ...],
+        preparation: Preparation,
         blocks: Sequence[Readable],
         rows: list[Rows],
         touched: list[dict[int, np.ndarray]],
-        order: tuple[int, ...],
-        preparation: Preparation,
         resident: bool,
     ) -> None:
         self._directories = [Directory(mode.ids) for mode in rows]

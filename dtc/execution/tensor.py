@@ -4,7 +4,7 @@ Factors are lists, by mode, of pieces of rows. A piece is an array, or a handle 
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -44,33 +44,38 @@ def _middle(number: int, count: int) -> float:
 
 
 class Tensor:
-    def __init__(self, blocks: Blocks, runner: Runner, plan: Plan, preparation: Preparation):
+    """Finds the rows that have entries. Passes can begin after `prepare`."""
+
+    def __init__(self, blocks: Blocks, runner: Runner, plan: Plan) -> None:
         self.runner, self._plan, self.order = runner, plan, sort_order(blocks.shape)
         self._homes = [_middle(n, len(blocks.shards)) for n in range(len(blocks.shards))]
-        lasting = partial(runner.submit, transient=True)
-        stored = [lasting(list, s, home=h) for s, h in zip(blocks.shards, self._homes, strict=True)]
-        rows = [lasting(shard.rows_in, s, home=h) for s, h in zip(stored, self._homes, strict=True)]
-        merged = runner.fetch(runner.reduce(shard.merge_rows, rows, urgent=True))
+        self._shards = self._per_shard(list, blocks.shards)
+        self._rows = self._per_shard(shard.rows_in, self._shards)
+        merged = runner.fetch(runner.reduce(shard.merge_rows, self._rows, urgent=True))
         self.ids = [mode.ids for mode in merged]
         self.fullest = [m.ids[np.argsort(-m.counts, kind="stable")[:_FULLEST]] for m in merged]
         self.sizes = [[len(piece) for piece in _cut(ids)] for ids in self.ids]
         self.counts = self.map(
             partial(np.asarray, dtype=np.float32), [_cut(m.counts) for m in merged], transient=True
         )
-        ids = lasting(list, self.ids)
-        self._footprints, self._shards = [], []
-        for number, home in enumerate(self._homes):
-            self._footprints.append(lasting(shard.footprint, rows[number], ids, home=home))
-            made_of = stored[number], rows[number], self._footprints[-1], self.order, preparation
-            self._shards.append(lasting(Shard, *made_of, plan.is_resident(number), home=home))
-        del stored, rows, ids, made_of
+        ids = runner.submit(list, self.ids, transient=True)
+        self._footprints = self._per_shard(shard.footprint, self._rows, [ids] * len(self._homes))
+        del ids
         # By shard, mode and piece: how many rows are touched.
-        self._touched = runner.fetch([runner.submit(_lengths, f) for f in self._footprints])
+        self._touched = runner.fetch(self._per_shard(_lengths, self._footprints))
 
-    def home(self, mode: int, piece: int) -> float | None:
+    def prepare(self, preparation: Preparation) -> None:
+        resident = map(self._plan.is_resident, range(len(self._homes)))
+        build = partial(Shard, self.order, preparation)
+        self._shards = self._per_shard(build, self._shards, self._rows, self._footprints, resident)
+        self._rows = []
+
+    def home(self, mode: int, piece: int) -> float:
         """Pieces of the cut mode then lie with the shards that touch them."""
         pieces = len(self.sizes[mode])
-        return _middle(piece, pieces) if pieces > 1 else None
+        if pieces > 1:
+            return _middle(piece, pieces)
+        return _middle(self.order.index(mode), len(self.order))
 
     def map_mode(self, mode: int, function: Callable, *pieces: Sequence[Any], **hints: Any) -> list:
         """`function` of each piece of one mode, where that piece lives."""
@@ -129,6 +134,13 @@ class Tensor:
             results.append(fit(self, *jobs[number]))
         announce(stage, len(jobs), len(jobs))
         return results
+
+    def _per_shard(self, function: Callable, *arguments: Iterable[Any]) -> list[Any]:
+        """Results that the blocks alone can give again, and that checkpoints therefore omit."""
+        return [
+            self.runner.submit(function, *given, home=home, transient=True)
+            for home, *given in zip(self._homes, *arguments, strict=True)
+        ]
 
     def _over_shards(self, method: Callable, factors: Factors, *arguments: Any) -> list[Any]:
         results = []

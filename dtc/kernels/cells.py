@@ -1,6 +1,6 @@
 """Integer work on cells: hashing, look-up and splitting."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,16 +8,23 @@ from dtc.kernels.jit import kernel
 
 
 def cell_hashes(
-    columns: Iterable[np.ndarray], seed: int, mirror: tuple[int, int] | None = None
+    coords: np.ndarray,
+    seed: int,
+    mirror: tuple[int, int] | None = None,
+    ignored: Sequence[int] = (),
+    values: np.ndarray | None = None,
 ) -> np.ndarray:
-    """A uint64 for each entry that depends on its columns alone. Mirror cells get the same."""
-    columns = list(columns)
-    if mirror:
-        a, b = (columns[mode] for mode in mirror)
-        columns[mirror[0]], columns[mirror[1]] = np.minimum(a, b), np.maximum(a, b)
-    hashes = np.full(len(columns[0]), (2 * seed + 1) * 0x9E3779B97F4A7C15 % 2**64, np.uint64)
-    for column in columns:
-        _mix(hashes, np.ascontiguousarray(column))
+    """A uint64 for each entry, from its indices outside the `ignored` modes and its value if given.
+
+    Mirror cells get the same hash.
+    """
+    keys = np.random.SeedSequence(seed).generate_state(len(coords) + 1, np.uint64) | np.uint64(1)
+    keys[list(ignored)] = 0
+    if values is None:
+        hashes = np.full(coords.shape[1], keys[-1])
+    else:
+        hashes = values.astype(np.float64).view(np.uint64)
+    _hash(np.ascontiguousarray(coords), keys, *(mirror or (0, 0)), hashes)
     return hashes
 
 
@@ -27,11 +34,17 @@ def below(hashes: np.ndarray, share: float) -> np.ndarray:
 
 
 @kernel
-def _mix(hashes: np.ndarray, column: np.ndarray) -> None:
-    for entry in range(len(column)):
-        mixed = (hashes[entry] + np.uint64(column[entry])) * np.uint64(0xD6E8FEB86659FD93)
-        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-        hashes[entry] = mixed ^ (mixed >> np.uint64(32))
+def _hash(coords: np.ndarray, keys: np.ndarray, low: int, high: int, hashes: np.ndarray) -> None:
+    for start in range(0, len(hashes), 2048):  # stays in the first-level cache
+        part, stop = hashes[start : start + 2048], start + 2048
+        for mode in range(len(coords)):
+            own, other = coords[mode, start:stop], coords[low + high - mode if mode in (low, high) else mode, start:stop]
+            for entry in range(len(part) if keys[mode] else 0):
+                pair = own[entry], other[entry]
+                part[entry] += keys[mode] * np.uint64(min(pair) if mode == low else max(pair))
+        for entry in range(len(part)):
+            mixed = (part[entry] ^ (part[entry] >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+            part[entry] = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
 
 
 class Directory:

@@ -64,7 +64,7 @@ def budget(shape: tuple[int, ...], entries: int, options: Options) -> Budget:
         tolerance=__import__("dtc.solver.pilot").solver.pilot.K.get("ptol", 3e-4) if thorough else 0.01,
         window=4 if thorough else 2,
         most_epochs=200 if thorough else 12,
-        passes=128 if thorough else 8,
+        passes=128 if thorough else 16,
         lane_modes=lane_modes,
         memory=6 if sum(rows[mode] for mode in lane_modes) < 20_000 else 2,
     )

@@ -41,13 +41,15 @@ def fit_blocks(
     else:
         units = values.units(*np.clip(values.inliers(), low, high).tolist())
 
+    tensor = Tensor(blocks, runner, plan)
     preparation, pattern = Preparation(units.standardise, None, 1, False), ""
     if not (paper and options.rank):
-        folds = holdout.design(blocks, runner, options.seed, mirror)
+        folds = holdout.design(blocks, runner, list(map(len, tensor.ids)), options.seed, mirror)
         pattern = folds.describe([axis.name for axis in blocks.axes])
         preparation = Preparation(units.standardise, folds, holdout.FOLDS, folds.share > _REGROUP_SHARE)
+    tensor.prepare(preparation)
     problem = Problem(
-        Tensor(blocks, runner, plan, preparation),
+        tensor,
         blocks.shape,
         blocks.count,
         units,

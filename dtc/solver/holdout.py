@@ -20,7 +20,7 @@ FOLDS = 3
 
 _SHARE = 0.1  # of the entries in each held-out fold
 _MOST = 50_000  # entries in each: enough to know an error to half a per cent
-_SKETCH = 2**19  # distinct hashes are counted exactly up to about this many
+_SKETCH = 2**18  # distinct hashes are counted exactly up to about this many
 _FEWEST_FIBRES = 100
 
 
@@ -34,9 +34,7 @@ class Holdout(NamedTuple):
     def __call__(self, coords: np.ndarray) -> np.ndarray:
         folds = self._folds(coords, self.share * (1 - self.in_fibres))
         if self.along:
-            across = coords.copy()
-            across[list(self.along)] = -1
-            of_fibre = self._folds(across, self.share * self.in_fibres)
+            of_fibre = self._folds(coords, self.share * self.in_fibres, self.along)
             folds = np.where(of_fibre, of_fibre, folds)
         return folds
 
@@ -46,22 +44,20 @@ class Holdout(NamedTuple):
         fibres = f"whole fibres along {' and '.join(names[mode] for mode in self.along)}"
         return fibres if self.in_fibres == 1 else f"{fibres} ({self.in_fibres:.0%}) and random cells"
 
-    def _folds(self, coords: np.ndarray, share: float) -> np.ndarray:
-        hashes = cell_hashes(coords, self.seed + 2, self.mirror)
+    def _folds(self, coords: np.ndarray, share: float, along: tuple[int, ...] = ()) -> np.ndarray:
+        hashes = cell_hashes(coords, self.seed + 2, self.mirror, along)
         return below(hashes, share).view(np.uint8) + below(hashes, 2 * share).view(np.uint8)
 
 
-def design(blocks: Blocks, runner: Runner, seed: int, mirror: tuple[int, int] | None) -> Holdout:
+def design(blocks: Blocks, runner: Runner, rows: list[int], seed: int, mirror: tuple[int, int] | None) -> Holdout:
     """Holds out fibres if the observed ones are so full that chance cannot explain the empty."""
     holdout = Holdout(min(_SHARE, _MOST / blocks.count), seed, mirror)
     modes = range(len(blocks.shape))
     while len(holdout.along) < len(modes) - 2:
         tried = [(*holdout.along, k) for k in modes if k not in (*holdout.along, *(mirror or ()))]
-        singles = [tuple(m for m in modes if m != k) for k in modes]
-        cells, *counts = _count_distinct(blocks, runner, [(), *tried, *singles])
-        rows = counts[len(tried) :]
+        cells, *counts = _count_distinct(blocks, runner, [(), *tried])
         found = []
-        for along, seen in zip(tried, counts, strict=False):
+        for along, seen in zip(tried, counts, strict=True):
             length = math.prod(rows[k] for k in along)
             fibres = math.prod(rows[k] for k in modes if k not in along)
             empty, fill = fibres - seen, min(cells / (seen * length), 1)
@@ -78,15 +74,15 @@ def design(blocks: Blocks, runner: Runner, seed: int, mirror: tuple[int, int] | 
 
 def _count_distinct(blocks: Blocks, runner: Runner, dropped: list[tuple[int, ...]]) -> list[float]:
     """How many distinct cells remain when each set of modes is dropped."""
-    kept = [[k for k in range(len(blocks.shape)) if k not in modes] for modes in dropped]
-    most = [min(blocks.count, math.prod(blocks.shape[k] for k in modes)) for modes in kept]
+    cells = math.prod(blocks.shape)
+    most = [min(blocks.count, cells // math.prod(blocks.shape[k] for k in m)) for m in dropped]
     shares = [min(_SKETCH / count, 1) for count in most]
-    sketches = scan(blocks, runner, partial(_sketch, kept, shares), _merge_sketches)
+    sketches = scan(blocks, runner, partial(_sketch, dropped, shares), _merge_sketches)
     return [max(len(sketch), 1) / share for sketch, share in zip(sketches, shares, strict=True)]
 
 
-def _sketch(kept: list[list[int]], shares: list[float], block: Block) -> list[np.ndarray]:
-    hashes = (cell_hashes([block.coords[k] for k in modes], 1) for modes in kept)
+def _sketch(dropped: list[tuple[int, ...]], shares: list[float], block: Block) -> list[np.ndarray]:
+    hashes = (cell_hashes(block.coords, 1, ignored=modes) for modes in dropped)
     return [_distinct(h[below(h, share)]) for h, share in zip(hashes, shares, strict=True)]
 
 

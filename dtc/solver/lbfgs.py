@@ -35,7 +35,7 @@ class Objective(Protocol):
 
 class Lbfgs:
     def __init__(self, objective: Objective, start: Any, effort: Effort, active: np.ndarray):
-        self._objective, self._effort = objective, effort
+        self._effort, self.moved = effort, np.zeros(LANES, bool)
         self.point, self.active, self.passes = start, active.copy(), 1
         terms, self._gradient = objective.evaluate(start)
         products, terms = objective.dots([self._gradient], [self._gradient], terms)
@@ -48,15 +48,16 @@ class Lbfgs:
         self._gg, self._scale, self._length = products[0, 0], _ONES, _ONES
         self.active &= self._gg > 0
 
-    def step(self) -> None:
+    def step(self, objective: Objective) -> None:
         """One pass."""
-        objective, basis = self._objective, [self._gradient, *self._steps, *self._changes]
+        basis = [self._gradient, *self._steps, *self._changes]
         weights = self._direction() * np.where(self.active, self._length, 0)
         slope = (weights * np.vstack([self._gg, self._gs, self._gy])).sum(axis=0)
         step = objective.combine(list(weights), basis)
         del basis
         self._make_room()
-        terms, gradient = objective.evaluate(objective.combine([_ONES, _ONES], [self.point, step]))
+        trial = objective.combine([_ONES, _ONES], [self.point, step])
+        terms, gradient = objective.evaluate(trial)
         change = objective.combine([_ONES, -_ONES], [gradient, self._gradient])
         self._steps.append(step)
         self._changes.append(change)
@@ -67,9 +68,13 @@ class Lbfgs:
         loss = sum(terms)
         rise = loss - self.loss
         accepted = self.active & (rise <= 1e-4 * np.minimum(slope, 0))
-        self.point = objective.combine([_ONES, accepted], [self.point, step])
-        self._gradient = objective.combine([accepted, ~accepted], [gradient, self._gradient])
+        if (accepted == self.active).all():
+            self.point, self._gradient = trial, gradient
+        else:
+            self.point = objective.combine([_ONES, accepted], [self.point, step])
+            self._gradient = objective.combine([accepted, ~accepted], [gradient, self._gradient])
         self._learn(products, accepted)
+        self.moved |= accepted
         with np.errstate(all="ignore"):  # the minimum of the parabola through what is known
             shrink = np.clip(np.nan_to_num(-slope / (2 * (rise - slope))), 0.1, 0.5)
         self._length = np.minimum(self._length * np.where(accepted, 4, 2 * shrink), 1)

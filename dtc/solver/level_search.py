@@ -6,10 +6,11 @@ import numpy as np
 
 from dtc.execution.tensor import Factors, Tensor
 from dtc.model.reducer import Reducer
+from dtc.solver.budget import Budget
 from dtc.solver.fitted import Problem
 from dtc.solver.holdout import TUNE
 from dtc.solver.lbfgs import Effort
-from dtc.solver.levels import Group, LevelFit, Settings
+from dtc.solver.levels import Group, LevelFit, Position, Settings
 from dtc.solver.pilot import K, Pilot
 from dtc.solver.pilot_search import Judge, gains
 
@@ -17,7 +18,8 @@ _WIDTH = 1.0
 _TOLERANCE = 1e-5
 _SOFTNESSES = (0.25, 0.5, 0.7, 1.0, 1.4, 2.0)
 _ANCHORS = (2.0, 30.0)  # the stopping point gives the strengths between
-_STOPS = (1, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128)
+_MOST_FURTHER_PASSES = 4
+_STOPS = (1, 3, 4, 5, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128)
 
 
 class Recipe(NamedTuple):
@@ -27,6 +29,8 @@ class Recipe(NamedTuple):
     settings: Settings
     passes: int
     reducer: Reducer
+    # If so few entries were held out that a further step takes them in, where to take it from.
+    positions: list[Position] | None = None
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -59,7 +63,7 @@ def search(problem: Problem, pilot: Pilot, judge: Judge) -> Trial:
         return Recipe(levels, settings, budget.passes, placed)
 
     def tried(recipes: list[Recipe]) -> list[Trial]:
-        jobs = [(pilot, recipe, judge, values) for recipe in recipes]
+        jobs = [(pilot, recipe, judge, values, budget) for recipe in recipes]
         return tensor.each("levels", _try, jobs, pilot.rank)
 
     resolutions = (options.resolution,) if options.resolution else budget.resolutions(pilot.rank)
@@ -78,17 +82,20 @@ def search(problem: Problem, pilot: Pilot, judge: Judge) -> Trial:
     if gains(best.errors, alone):
         return best
     # The levels add nothing that chance does not explain, so they stay at their start, unused.
-    unused = best.recipe._replace(passes=1, reducer=best.recipe.reducer._replace(blend=1.0))
+    unused = best.recipe._replace(passes=1, reducer=best.recipe.reducer._replace(blend=1.0), positions=None)
     return best._replace(recipe=unused, errors=alone)
 
 
 def fit_levels(tensor: Tensor, pilot: Pilot, recipe: Recipe, folds: int) -> list[Factors]:
-    jobs = [(pilot, group, recipe.settings, recipe.passes, folds) for group in recipe.levels.by_lanes()]
+    jobs = [(pilot, recipe, number, folds) for number in range(len(recipe.levels.by_lanes()))]
     return tensor.each("final levels", _fit_group, jobs, pilot.rank)
 
 
-def _fit_group(tensor: Tensor, pilot: Pilot, group: Group, settings: Settings, passes: int, folds: int) -> Factors:
-    return LevelFit(tensor, pilot, group, settings, folds).run(passes)
+def _fit_group(tensor: Tensor, pilot: Pilot, recipe: Recipe, number: int, folds: int) -> Factors:
+    position = recipe.positions[number] if recipe.positions else None
+    fit = LevelFit(tensor, pilot, recipe.levels.by_lanes()[number], recipe.settings, folds, position)
+    fit.run(_MOST_FURTHER_PASSES if position else recipe.passes, until_moved=position is not None)
+    return fit.factors()
 
 
 def _place(count: int, sampled: np.ndarray, judge: Judge, reducer: Reducer, values: np.ndarray) -> tuple[Group, np.ndarray]:
@@ -111,18 +118,24 @@ def _place(count: int, sampled: np.ndarray, judge: Judge, reducer: Reducer, valu
     return Group(levels, thresholds, 1 / reach, curvatures), widths
 
 
-def _try(tensor: Tensor, pilot: Pilot, recipe: Recipe, judge: Judge, values: np.ndarray) -> Trial:
+def _try(tensor: Tensor, pilot: Pilot, recipe: Recipe, judge: Judge, values: np.ndarray, budget: Budget) -> Trial:
     """Fit until the held-out error has stopped falling, and return the best point on the way."""
     fits = [LevelFit(tensor, pilot, group, recipe.settings, TUNE) for group in recipe.levels.by_lanes()]
     best, path = None, []
     for passes in (stop for stop in _STOPS if stop <= recipe.passes):
-        groups = [fit.run(passes) for fit in fits]
+        positions = [fit.run(passes) for fit in fits]
+        groups = [fit.factors() for fit in fits]
         scores = [tensor.level_scores(group, TUNE) for group in groups]
         reducer, errors = tune_reducer(recipe.reducer, scores, values, judge)
         path.append((passes, float(errors.sum() / max(len(errors), 1))))
         if best is None or errors.sum() < best.errors.sum():
-            best = Trial(recipe._replace(passes=passes, reducer=reducer), groups, errors, path)
-        if len(path) > 3 and min(e for _, e in path[-2:]) > (1 - 5e-4) * min(e for _, e in path[:-2]):
+            kept = None if budget.thorough else positions
+            tuned = recipe._replace(passes=passes, reducer=reducer, positions=kept)
+            best = Trial(tuned, groups, errors, path)
+        del positions, groups
+        patience, gain = (2, 5e-4) if budget.thorough else (1, K.get("lg", 0.02))
+        earlier, latest = [e for _, e in path[:-patience]], [e for _, e in path[-patience:]]
+        if len(path) > 3 and min(latest) >= (1 - gain) * min(earlier):
             break
     assert best is not None
     return best

@@ -55,35 +55,49 @@ class _Geometry(NamedTuple):
     anchor: np.ndarray
 
 
+class Position(NamedTuple):
+    """Where a fit has got to, in a form from which another can carry on."""
+
+    geometry: list["_Geometry"]
+    point: Factors
+
+
 class LevelFit(Space):
-    def __init__(self, tensor: Tensor, pilot: Pilot, group: Group, settings: Settings, folds: int):
+    def __init__(
+        self,
+        tensor: Tensor,
+        pilot: Pilot,
+        group: Group,
+        settings: Settings,
+        folds: int,
+        position: Position | None = None,
+    ) -> None:
         super().__init__(tensor)
         self._pilot, self._settings, self._folds = pilot, settings, folds
-        used = np.arange(LANES) < len(group.levels)
+        self._used = np.arange(LANES) < len(group.levels)
         self._group = Group(*(np.resize(values, LANES) for values in group))
-        self._geometry = _geometry(pilot, self._group, settings)
         self._rank = pilot.rank + settings.offset
+        self._geometry = position.geometry if position else _geometry(pilot, self._group, settings)
         self._shared = {
             mode: tensor.map_mode(mode, partial(_shared_rows, self._geometry[mode]), pieces)
             for mode, pieces in enumerate(pilot.factors)
             if mode not in settings.lane_modes
         }
-        zeros = [
-            tensor.map_mode(mode, aligned_zeros, [(size, self._rank, LANES) for size in sizes])
-            if mode in settings.lane_modes
-            else []
-            for mode, sizes in enumerate(tensor.sizes)
-        ]
-        self.optimiser = Lbfgs(self, zeros, settings.effort, used)
-        self._used, self.losses = used, [float(self.optimiser.loss[used].sum())]
+        start = position.point if position else self._origin()
+        self._optimiser = Lbfgs(self, start, settings.effort, self._used)
+        self.losses: list[float] = []  # after each pass
 
-    def run(self, passes: int) -> Factors:
-        """The factors once every lane has converged, or after `passes` passes in all."""
-        while self.optimiser.active.any() and self.optimiser.passes < passes:
-            announce("levels", self.optimiser.passes, passes)
-            self.optimiser.step()
-            self.losses.append(float(self.optimiser.loss[self._used].sum()))
-        return self._factors(self.optimiser.point)
+    def run(self, passes: int, until_moved: bool = False) -> Position:
+        """Go on until every lane has converged, or has moved if that is asked, or `passes` are up."""
+        optimiser = self._optimiser
+        while optimiser.passes < passes and (optimiser.active & ~(optimiser.moved & until_moved)).any():
+            announce("levels", optimiser.passes, passes)
+            optimiser.step(self)
+            self.losses.append(float(optimiser.loss[self._used].sum()))
+        return Position(self._geometry, optimiser.point)
+
+    def factors(self) -> Factors:
+        return self._factors(self._optimiser.point)
 
     def evaluate(self, point: Factors) -> tuple[list[Any], Factors]:
         tensor, settings, runner = self._tensor, self._settings, self._tensor.runner
@@ -104,6 +118,13 @@ class LevelFit(Space):
             gradient[mode] = [runner.item(piece, 0) for piece in both]
             terms += [runner.item(piece, 1) for piece in both]
         return terms, gradient
+
+    def _origin(self) -> Factors:
+        shapes = [
+            [(size, self._rank, LANES) for size in sizes if mode in self._settings.lane_modes]
+            for mode, sizes in enumerate(self._tensor.sizes)
+        ]
+        return self._tensor.map(aligned_zeros, shapes)
 
     def _factors(self, point: Factors) -> Factors:
         return [

@@ -47,8 +47,8 @@ def fit_paper(problem: Problem) -> Fitted:
     groups, losses = zip(*tensor.each("levels", _fit_group, jobs, rank), strict=True)
     reducer = Reducer((-1.0, 1.0), levels.tolist(), [1 / resolution] * len(levels))
     chosen = {"rank": rank, "resolution": resolution, "loss": options.loss, "ridge": ridge}
-    chosen["passes"] = max(map(len, losses))
-    history = {f"loss, levels from {LANES * n}": list(enumerate(loss, 1)) for n, loss in enumerate(losses)}
+    chosen["passes"] = 1 + max(map(len, losses))
+    history = {f"loss, levels from {LANES * n}": list(enumerate(loss, 2)) for n, loss in enumerate(losses)}
     return Fitted(reducer, None, list(groups), chosen, history)
 
 
@@ -63,4 +63,5 @@ def _fit_group(
     tensor: Tensor, pilot: Pilot, group: Group, settings: Settings
 ) -> tuple[Factors, list[float]]:
     fit = LevelFit(tensor, pilot, group, settings, FOLDS)
-    return fit.run(_MOST_PASSES), fit.losses
+    fit.run(_MOST_PASSES)
+    return fit.factors(), fit.losses

@@ -16,7 +16,7 @@ from dtc.solver.budget import Budget
 from dtc.solver.holdout import TUNE
 from dtc.solver.pilot import K, Pilot
 
-_SETTLING = 6  # epochs before the ridge has its full strength and convergence can be judged
+_SETTLING = 5  # epochs before the ridge has its full strength and convergence can be judged
 _RIDGE_STEPS = 4
 _WORTHWHILE = 0.002
 _SKEWED = 1.0

@@ -28,9 +28,7 @@ class Folds(NamedTuple):
     seed: int
 
     def __call__(self, coords: np.ndarray) -> np.ndarray:
-        across = coords.copy()
-        across[list(self.along)] = -1
-        hashes = cell_hashes(across, self.seed + _OWN_HASHES, self.mirror)
+        hashes = cell_hashes(coords, self.seed + _OWN_HASHES, self.mirror, self.along)
         return hashes % np.uint64(self.number)
 
 
