@@ -103,6 +103,7 @@ def coverage_by_estimate(figure: Figure, check: Checked) -> None:
     axes.axhline(check.asked, color=_GREY, linestyle="--", linewidth=1, label="as asked")
     _shares(axes, np.arange(len(cells)), found, cells)
     axes.set_xticks(range(len(cells)), [f"{middle:.3g}" for middle in middles], fontsize=8)
+    axes.set_xlim(-0.5, len(cells) - 0.5)
     axes.set(xlabel="mean estimate of each group", ylim=(min(0.6, axes.get_ylim()[0]), 1.01))
     _legend(figure)
 
