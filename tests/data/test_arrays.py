@@ -49,6 +49,13 @@ def test_npy_is_read_in_parts_and_exactly(tmp_path, order, dtype):
     assert rows_of(tmp_path / "a.npy") == cells_of(array)
 
 
+def test_tiny_chunks_are_joined_into_parts(monkeypatch):
+    monkeypatch.setattr(dense, "PART_ENTRIES", 16)
+    for array in zarr.array(GAPPY, chunks=(1, 1, 1)), da.from_array(GAPPY, chunks=1):
+        assert len(dtc.observations(array).source.parts) <= 4
+        assert rows_of(array) == cells_of(GAPPY)
+
+
 def test_a_truncated_npy_is_refused(tmp_path):
     np.save(tmp_path / "a.npy", GAPPY)
     cut = saved(tmp_path, "cut.npy", (tmp_path / "a.npy").read_bytes()[:-8])

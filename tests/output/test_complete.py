@@ -180,3 +180,9 @@ def test_a_dense_result_that_cannot_fit_is_refused_with_its_size():
 def test_rows_needs_a_table():
     with pytest.raises(dtc.InputError, match="not a table"):
         dtc.complete(GAPPY, fill="rows")
+
+
+def test_an_undirected_edge_list_with_absent_zero():
+    edges = pd.DataFrame({"a": ["x", "y"], "b": ["y", "z"], "weight": [5, 7]})
+    result = dtc.complete(edges, absent="zero", symmetric=("a", "b"), **QUICK)
+    assert result["weight"].tolist() == [0, 5, 0, 5, 0, 7, 0, 7, 0]

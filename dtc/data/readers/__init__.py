@@ -178,9 +178,7 @@ def _from_array(given: Any, array: Any, reading: Reading, name: str, base: int =
     elif is_a(array, "dask.array", "Array"):
         source = dense.from_dask(array, reading, name)
     elif is_a(array, "zarr", "Array"):
-        import dask.array as da
-
-        return _from_array(given, da.from_zarr(array), reading, name)
+        return _from_array(given, dense.lazy_zarr(array), reading, name)
     else:
         array = _as_numpy(array)
         source = dense.from_numpy(array, reading, name, base)

@@ -37,7 +37,8 @@ def from_dask(array: da.Array, reading: Reading, name: str) -> Source:
     if np.isnan(array.shape).any():
         raise InputError(f"{name} has chunks of unknown size; call compute_chunk_sizes() first")
     value_type(array.dtype, name)
-    if isinstance(array._meta, np.ndarray) and math.prod(array.chunksize) > 2 * PART_ENTRIES:
+    well_sized = PART_ENTRIES // 8 <= math.prod(array.chunksize) <= 2 * PART_ENTRIES
+    if isinstance(array._meta, np.ndarray) and array.size > PART_ENTRIES // 8 and not well_sized:
         array = array.rechunk("auto", block_size_limit=PART_ENTRIES * array.dtype.itemsize)
     boxes: list[Box] = slices_from_chunks(array.chunks)
     read = dask.delayed(partial(_chunk_entries, reading=reading), pure=True)
@@ -50,6 +51,16 @@ def from_dask(array: da.Array, reading: Reading, name: str) -> Source:
     )
     ambiguous = bool(zero_fill) and reading.absent is None
     return _source(parts, array.shape, array.dtype, reading, name, gaps_may_be_zeros=ambiguous)
+
+
+def lazy_zarr(array: Any) -> da.Array:
+    """Several stored chunks to a task, if they are small."""
+    import dask.array as da
+    from dask.array.core import normalize_chunks
+
+    limit = PART_ENTRIES * array.dtype.itemsize
+    chunks = normalize_chunks("auto", array.shape, limit, array.dtype, array.chunks)
+    return da.from_zarr(array, chunks=chunks)
 
 
 def from_npy(file: File, reading: Reading) -> Source:
