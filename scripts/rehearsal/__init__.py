@@ -1,0 +1,1 @@
+"""Real clusters on one machine, for check_deployments.py and partition.py."""
