@@ -33,7 +33,7 @@ def rehearse() -> None:
 
 def _start() -> list[Process]:
     home, token = folder("kubernetes"), secrets.token_hex()
-    _, key = certificate("accounts")
+    run("openssl", "genrsa", "-out", key := home / "accounts.key")
     (home / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
     api = {
         "etcd-servers": "http://127.0.0.1:2379",

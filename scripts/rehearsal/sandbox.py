@@ -72,12 +72,15 @@ def install_dtc(tools: Path, extras: str = "", *packages: str) -> None:
 
 def install_debian(tools: Path, *packages: str) -> None:
     """Unpack packages where only the sandbox sees them, so that no service starts."""
+    if (done := tools / "+".join(packages)).exists():
+        return
     (archives := tools / "debs").joinpath("partial").mkdir(parents=True, exist_ok=True)
     run("apt-get", "update")
     how = ["--yes", "--download-only", "--reinstall", "--no-install-recommends"]
     run("apt-get", "install", *how, "-o", f"Dir::Cache::archives={archives}", *packages)
     for archive in archives.glob("*.deb"):
         run("dpkg", "--extract", archive, tools / "debian")
+    done.touch()
 
 
 def folder(*parts: str) -> Path:
@@ -87,6 +90,7 @@ def folder(*parts: str) -> Path:
 
 
 def _furnish() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     if (unpacked := folder("installed").resolve() / "debian").exists():
         run("mount", "-t", "overlay", "overlay", "-o", f"lowerdir={unpacked}/usr:/usr", "/usr")
         os.environ["PATH"] += f":{unpacked}/bin"

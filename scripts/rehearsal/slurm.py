@@ -30,6 +30,19 @@ MinJobAge=3600
 NodeName=node CPUs=4 RealMemory=16000
 PartitionName=main Nodes=node Default=YES State=UP
 """
+# Slows every task while a file exists, so that a run outlasts its first jobs on any machine.
+_BRAKE = """\
+import os, time
+
+def dask_setup(worker):
+    submit = worker.executor.submit
+
+    def slowly(*task):
+        submit(time.sleep, 0.2 * os.path.exists({file!r}))
+        return submit(*task)
+
+    worker.executor.submit = slowly
+"""
 
 
 def rehearse() -> None:
@@ -54,7 +67,8 @@ def _start() -> list[Process]:
     munge = ["munged", "--foreground", "--force", f"--key-file={key}", f"--seed-file={home}/seed"]
     daemons = [Process("munged", *munge)]
     until(lambda: os.path.exists("/run/munge/munge.socket.2"), "munged")
-    daemons += [Process(name, name, "-D") for name in ("slurmctld", "slurmd")]
+    daemons.append(Process("slurmctld", "slurmctld-wlm", "-D"))
+    daemons.append(Process("slurmd", "slurmd-wlm", "-D", "-d", "/usr/sbin/slurmstepd-wlm"))
     sinfo = ["sinfo", "--noheader", "--format=%T"]
     until(lambda: b"idle" in subprocess.run(sinfo, capture_output=True).stdout, "the node", 60)
     print(run("sinfo", "--version").strip())
@@ -130,11 +144,13 @@ def _queue_failures() -> None:
 
 def _worker_lifetimes() -> None:
     job, earlier = Run("outliving"), _jobs("all")
-    # Slow messages make the run outlast its first jobs on any machine.
-    command = _queued("outliving", job, "--walltime=1m")
+    (brake := folder("slurm") / "brake").touch()
+    slow = {"DASK_DISTRIBUTED__WORKER__PRELOAD": repr([_BRAKE.format(file=str(brake))])}
+    command = _queued("outliving", job, "--walltime=1m", **slow)
     job.await_midway()
     first = _jobs()
     until(lambda: not first & _jobs(), "the first jobs to end")
+    brake.unlink()
     check(
         "--cluster slurm: workers retire before their walltime and are replaced; the local bits",
         first <= _jobs("completed"),

@@ -1,6 +1,7 @@
 """A scheduler that someone else has started. It is left running."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from distributed import Client, Security
 from distributed.comm import get_address_host_port, parse_address
 from distributed.comm.core import CommClosedError, FatalCommClosedError
+from distributed.utils import silence_logging_cmgr
 
 from dtc.cli.cluster import tls
 from dtc.cli.cluster.request import Request
@@ -22,7 +24,11 @@ _ATTEMPT_SECONDS = 10
 @contextmanager
 def running(request: Request) -> Iterator[None]:
     deadline = time.monotonic() + request.wait
-    with _connect(request, deadline) as client, blaming_lost_scheduler(client):
+    with (
+        silence_logging_cmgr(logging.CRITICAL),  # a lost scheduler is one line, not tracebacks
+        _connect(request, deadline) as client,
+        blaming_lost_scheduler(client),
+    ):
         await_workers(client, request, deadline)
         yield
 
