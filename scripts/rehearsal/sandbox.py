@@ -61,7 +61,7 @@ def install_dtc(tools: Path, extras: str = "", *packages: str) -> None:
     """Install the last commit, so that edits made meanwhile cannot spoil a resumed run."""
     commit = run("git", "-C", REPOSITORY, "rev-parse", "--short", "HEAD").strip()
     print("installing dtc at", commit, flush=True)
-    archive, programs = tools / f"dtc-{commit}.tar.gz", tools / "venv/bin"
+    archive, programs = tools / f"commit_{commit}.tar.gz", tools / "venv/bin"
     if not archive.exists():
         run("git", "-C", REPOSITORY, "archive", "--prefix=dtc/", "-o", archive, commit)
     run(sys.executable, "-m", "venv", tools / "venv")

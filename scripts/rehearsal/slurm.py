@@ -111,8 +111,14 @@ def _queued_workers() -> None:
     command.send_signal(signal.SIGINT)
     check("--cluster slurm: Ctrl-C cancels the jobs", command.ends_with(130), _leaves_nothing())
 
-    command = _queued("resumed", job)
+    command = _queued("killed", job)
     check("--cluster slurm: the same command resumes", job.carries_on())
+    command.kill()
+    until(lambda: not _jobs(), "the jobs to end by themselves")
+    run("rm", "-r", *store().parent.glob(".dtc-run-*"))
+
+    command = _queued("resumed", job)
+    check("--cluster slurm: after SIGKILL the jobs end, and it resumes", job.carries_on())
     run("scancel", *(cancelled := _jobs()))
     check(
         "--cluster slurm: both jobs are cancelled midway and replaced; the local bits",

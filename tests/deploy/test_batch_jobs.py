@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -159,3 +160,21 @@ def test_a_machine_without_the_batch_system(connected, monkeypatch):
     monkeypatch.setenv("PATH", os.getcwd())
     with pytest.raises(InputError, match="needs the command sbatch"), connected(*SLURM):
         pass
+
+
+def test_an_interface_that_this_machine_lacks(connected, slurm):
+    slurm()
+    with pytest.raises(InputError, match="no interface ib9"), connected(*SLURM, "--interface=ib9"):
+        pass
+
+
+def test_a_dropped_login_cancels_the_jobs(slurm):
+    slurm(then="kill -HUP $PPID")
+    Path("in.tns").write_text("1 1 1 1.0\n2 2 2 2.0\n")
+    command = ["dtc", "ingest", "in.tns", "-o", "out.zarr", *SLURM, "--wait=1m"]
+    unignored = partial(
+        signal.signal, signal.SIGHUP, signal.SIG_DFL
+    )  # the tests may be under nohup
+    assert subprocess.run(command, preexec_fn=unignored).returncode == 143
+    assert cancelled() == [True]
+    assert not list(Path().glob(".dtc-run-*"))

@@ -1,5 +1,6 @@
 import json
 import socket
+import time
 from pathlib import Path
 
 import dask
@@ -7,6 +8,7 @@ import pytest
 from distributed import LocalCluster, Security, default_client
 
 from dtc import ClusterError, InputError
+from dtc.cli.cluster import tls
 
 
 def start(**options):
@@ -100,3 +102,22 @@ def test_required_encryption_is_not_waived(connected, plain):
         connected("--scheduler", plain.scheduler_address),
     ):
         pass
+
+
+def test_local_workers_use_the_configured_certificate(connected, awkward_folder):
+    with dask.config.set(tls.settings_for_run(awkward_folder)), connected("--workers=1"):
+        (worker,) = default_client().nthreads()
+    assert worker.startswith("tls://127.0.0.1:")
+
+
+def test_any_failure_after_the_scheduler_is_lost_is_one_to_retry(connected):
+    with (
+        start() as cluster,
+        pytest.raises(ClusterError, match="scheduler was lost"),
+        connected("--scheduler", cluster.scheduler_address, "--wait=2s"),
+    ):
+        client = default_client()
+        cluster.close()
+        while client.status == "running":
+            time.sleep(0.01)
+        raise OSError("Timed out trying to connect")

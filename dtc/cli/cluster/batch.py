@@ -30,8 +30,9 @@ def preview(request: Request) -> list[tuple[int, int]]:
     """Show the job script, and return the threads and memory of each worker."""
     job_class = jobs.job_class(request)
     with _prepared(request) as (options, _):
+        had_logs = os.path.exists(options["log_directory"])
         job = job_class("tls://SCHEDULER:PORT", name="WORKER", **options)
-    with suppress(OSError):  # the job has made it, and it stays if it holds logs
+    if not had_logs:
         os.rmdir(job.log_directory)
     print(f"dtc would submit {request.workers} of this job:\n{job.job_script()}", file=sys.stderr)
     return [(options["cores"], options["memory"])] * request.workers
@@ -84,10 +85,11 @@ def _prepared(request: Request) -> Iterator[tuple[dict[str, Any], str]]:
 def _scheduler_options(request: Request) -> dict[str, Any]:
     options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options |= jobs.setting(request, "scheduler-options")
-    if request.interface and not {"host", "interface"} & options.keys():
+    interface = request.interface or jobs.setting(request, "interface")
+    if interface and not {"host", "interface"} & options.keys():
         known = psutil.net_if_addrs()
-        if request.interface not in known:
-            raise InputError(f"--interface must be one of {', '.join(known)} on this machine")
+        if interface not in known:
+            raise InputError(f"this machine has no interface {interface}, only {', '.join(known)}")
     return options
 
 
