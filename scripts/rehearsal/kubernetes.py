@@ -91,8 +91,8 @@ class Job:
     def get(self, kinds: str) -> list[dict]:
         return json.loads(self.kubectl("get", kinds, "--output=json"))["items"]
 
-    def pods(self) -> list[Pod]:
-        """The runner, the scheduler and the workers."""
+    def pods(self, **settings: str) -> list[Pod]:
+        """The runner, the scheduler and the workers, with `settings` in their environments."""
         templates = [each["spec"]["template"] for each in self.get("deployments")]
         templates.sort(key=lambda template: template["metadata"]["labels"]["dask.org/component"])
         for template in templates:  # the API server admits each as a pod
@@ -100,7 +100,7 @@ class Job:
             run("kubectl", "-n", self.name, "create", "--dry-run=server", "-f", "-", input=pod)
         sources = self.get("configmaps,secrets")
         return [
-            Pod(f"{self.name}-{number}", pod["spec"], host, sources, store().parent, SETTINGS)
+            Pod(f"{self.name}-{number}", pod["spec"], host, sources, store().parent, settings)
             for number, (pod, host) in enumerate(
                 zip(self.get("pods") + templates, self._hosts, strict=True)
             )
@@ -118,7 +118,7 @@ def _shared_volume(hosts: list[Host]) -> None:
     work = Run("volume")
     words = [word.replace(str(store().parent), "/data") for word in work.words]
     job = Job("volume", "volume", words, hosts)
-    runner, *cluster = job.pods()
+    runner, *cluster = job.pods(**SETTINGS)
     print("ok: Kubernetes: the volume overlay is accepted, and its pods pass `restricted`")
     command = runner.start()  # first, as the operator does
     for pod in cluster:
