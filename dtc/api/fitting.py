@@ -123,7 +123,7 @@ def plan(data: Any, *, workdir: storage.Path | None = None, **options: Any) -> P
         if blocks := _opened(data):
             sizes, stored = (blocks.shape, blocks.count, len(blocks), len(blocks.shards)), True
         else:
-            source = observations(data).source
+            source = observations(data).source_for(chosen.symmetric or None)
             staged = _is_staged(current, source)
             axes, count = tasks.measure(source, current.runner(here=not staged))
             shape, stored = shape_of(axes), staged or bool(current.cluster and current.resumable)

@@ -13,6 +13,7 @@ RANKS = (4, 8, 16, 32, 64)
 _THOROUGH_ENTRIES = 2_000_000  # up to here, each setting is tried in a fit of its own
 _PASS_WORK = 2e8  # entries × rank, beyond which no rank above 8 is tried
 _PILOT_WORK = 2e11
+_START_WORK = 3e5
 _LEVEL_WORK = 1e8
 _LONG_ROWS, _THIN_ENTRIES = 100_000, 100  # a mode is shared if longer, with fewer entries a row
 
@@ -36,6 +37,10 @@ class Budget(NamedTuple):
         work = visits * (600 + rank**2) + self.rows * 3 * rank**3
         allowed = min(_PILOT_WORK, 200 * visits * (600 + 16**2))
         return int(min(max(allowed / work, 30), self.most_epochs))
+
+    def starts(self, rank: int) -> int:
+        """Small problems have the worst local minima, and can afford to start more than once."""
+        return min(max(int(_START_WORK / (self.entries * rank)), 1), 3)
 
     def resolutions(self, rank: int) -> tuple[int, ...]:
         """To try in turn. Finer levels help most where there is little noise."""
@@ -61,7 +66,7 @@ def budget(shape: tuple[int, ...], entries: int, options: Options) -> Budget:
         entries=entries,
         order=len(shape),
         rows=sum(rows),
-        tolerance=__import__("dtc.solver.pilot").solver.pilot.K.get("ptol", 3e-4) if thorough else 0.01,
+        tolerance=3e-4 if thorough else 0.01,
         window=4 if thorough else 2,
         most_epochs=200 if thorough else 12,
         passes=128 if thorough else 16,

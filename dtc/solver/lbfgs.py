@@ -75,16 +75,17 @@ class Lbfgs:
             self._gradient = objective.combine([accepted, ~accepted], [gradient, self._gradient])
         self._learn(products, accepted)
         self.moved |= accepted
-        with np.errstate(all="ignore"):  # the minimum of the parabola through what is known
-            shrink = np.clip(np.nan_to_num(-slope / (2 * (rise - slope))), 0.1, 0.5)
-        self._length = np.minimum(self._length * np.where(accepted, 4, 2 * shrink), 1)
+        with np.errstate(all="ignore"):  # twice the parabola's step: the new curvature also cuts it
+            shrink = np.clip(np.nan_to_num(-slope / (rise - slope)), 0.2, 0.8)
+        self._length = np.minimum(self._length * np.where(accepted, 4, shrink), 1)
         self.loss, self.passes = np.where(accepted, loss, self.loss), self.passes + 1
         self._recent.append(self.loss)
         if len(self._recent) > _WINDOW:
-            gain = self._recent[0] - self.loss
             _, tolerance, negligible = self._effort
-            stalled = gain <= _WINDOW * tolerance * (self.loss + negligible)
-            self.active &= ~(stalled & (accepted | (self._length < 1e-3)))
+            small = _WINDOW * tolerance * (self.loss + negligible)
+            # A lane that is still overshooting has not converged, however little it has gained.
+            overshot = ~(rise <= small) & (self._length > 1e-4)
+            self.active &= (self._recent[0] - self.loss > small) | overshot
 
     def _direction(self) -> np.ndarray:
         """The two-loop recursion, as weights on the gradient, the steps and the changes."""

@@ -104,7 +104,7 @@ def _place(count: int, sampled: np.ndarray, judge: Judge, reducer: Reducer, valu
     warp, estimates = reducer.warp, np.sort(reducer.from_pilot(values))
     grid = np.unique(np.concatenate([np.linspace(low, high, 257), estimates[:: len(estimates) // 256 + 1]]))
     share = np.searchsorted(estimates, grid) / max(len(estimates), 1)
-    rising = share + (grid - low) / (high - low)
+    rising = share + (grid - low) / (high - low or 1)
     edges = np.interp(np.linspace(rising[0], rising[-1], count + 1), rising, grid)
     levels, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
 

@@ -96,6 +96,10 @@ class LevelFit(Space):
             self.losses.append(float(optimiser.loss[self._used].sum()))
         return Position(self._geometry, optimiser.point)
 
+    @property
+    def lane_losses(self) -> np.ndarray:
+        return self._optimiser.loss
+
     def factors(self) -> Factors:
         return self._factors(self._optimiser.point)
 

@@ -17,8 +17,8 @@ from dtc.solver.pilot_search import Judge, search
 
 _WIDTH = 1.0
 _TOLERANCE = 1.5e-3  # relative gain a pass, below which a level has converged
-_MOST_PASSES = 2000
-_START_EPOCHS = 4
+_MOST_PASSES = 1000
+_WORK = 3e6  # entries × rank, below which there is time to converge more tightly
 
 
 def fit_paper(problem: Problem) -> Fitted:
@@ -28,28 +28,39 @@ def fit_paper(problem: Problem) -> Fitted:
     resolution = options.resolution or paper_resolution(problem.shape, problem.entries, rank)
     levels = np.arange(1 - resolution, resolution) / resolution  # the two ends' signs cancel
 
-    # The start is a rough least-squares fit, less the level. That takes one of the components.
-    pilot = als.start(tensor, max(rank - 1, 1), Warp(), 0.1, options.seed)
-    for _ in range(_START_EPOCHS):
-        pilot = als.epoch(tensor, pilot, FOLDS)
-    noise = max(np.sqrt(pilot.misfit), 1 / resolution)
+    spare = _WORK / (problem.entries * rank)
+    starts = range(problem.budget.starts(rank))
+    epochs = int(np.clip(4 * spare, 4, 20))
+    jobs = [(max(rank - 1, 1), epochs, options.seed, start) for start in starts]
+    pilots = tensor.each("start", _rough_pilot, jobs, rank)
+    noise = max(min(pilot.misfit for pilot in pilots) ** 0.5, 1 / resolution)
     near = np.abs(problem.sampled[:, None] - levels) < 2 * noise
-    curvatures = noise * (near.mean(axis=0) + 0.05)
-    whole = Group(levels, levels, np.full(len(levels), 1 / noise), curvatures)
+    whole = Group(levels, levels, np.full(len(levels), 1 / noise), noise * (near.mean(axis=0) + 0.05))
 
+    # A level with almost every entry on one side could shave at its tiny loss for ever.
+    negligible = 0.04 * noise * problem.entries
+    effort = Effort(problem.budget.memory, _TOLERANCE / np.clip(spare, 1, 30), negligible)
     ridge = options.ridge or 0.0
     summed_ridge = ridge * problem.entries  # the kernel's loss is a sum; the paper's is a mean
-    # A level with almost every entry on one side could shave at its tiny loss for ever.
-    effort = Effort(problem.budget.memory, _TOLERANCE, negligible=0.04 * noise * problem.entries)
-    limits = problem.budget.lane_modes, effort
-    settings = Settings(options.loss, _WIDTH, *limits, ridge=summed_ridge, offset=rank > 1)
-    jobs = [(pilot, group, settings) for group in whole.by_lanes()]
-    groups, losses = zip(*tensor.each("levels", _fit_group, jobs, rank), strict=True)
+    settings = Settings(
+        options.loss, _WIDTH, problem.budget.lane_modes, effort, ridge=summed_ridge, offset=rank > 1
+    )
+    fits = [(pilots, group, settings) for group in whole.by_lanes()]
+    groups, losses = zip(*tensor.each("levels", _fit_group, fits, rank), strict=True)
+
     reducer = Reducer((-1.0, 1.0), levels.tolist(), [1 / resolution] * len(levels))
     chosen = {"rank": rank, "resolution": resolution, "loss": options.loss, "ridge": ridge}
     chosen["passes"] = 1 + max(map(len, losses))
     history = {f"loss, levels from {LANES * n}": list(enumerate(loss, 2)) for n, loss in enumerate(losses)}
     return Fitted(reducer, None, list(groups), chosen, history)
+
+
+def _rough_pilot(tensor: Tensor, rank: int, epochs: int, *seed: int) -> Pilot:
+    """Each level starts at this, less the level, which takes the last of its components."""
+    pilot = als.start(tensor, rank, Warp(), 0.1, *seed)
+    for _ in range(epochs):
+        pilot = als.epoch(tensor, pilot, FOLDS)
+    return pilot
 
 
 def _chosen_rank(problem: Problem) -> int:
@@ -60,8 +71,12 @@ def _chosen_rank(problem: Problem) -> int:
 
 
 def _fit_group(
-    tensor: Tensor, pilot: Pilot, group: Group, settings: Settings
+    tensor: Tensor, pilots: list[Pilot], group: Group, settings: Settings
 ) -> tuple[Factors, list[float]]:
-    fit = LevelFit(tensor, pilot, group, settings, FOLDS)
-    fit.run(_MOST_PASSES)
-    return fit.factors(), fit.losses
+    """Each level keeps the start from which it reached the lowest loss."""
+    fits = [LevelFit(tensor, pilot, group, settings, FOLDS) for pilot in pilots]
+    for fit in fits:
+        fit.run(_MOST_PASSES)
+    winners = np.argmin([fit.lane_losses for fit in fits], axis=0)
+    masks = [winners == number for number in range(len(fits))]
+    return fits[0].combine(masks, [fit.factors() for fit in fits]), fits[0].losses

@@ -18,6 +18,10 @@ from dtc.model.units import Warp
 
 K = __import__("json").loads(__import__("os").environ.get("K", "{}"))
 
+SETTLED_AGE = 5  # epochs in which the ridge doubles up to its full strength
+
+_WARM_EPOCHS = 2
+_OVERSHOOT = 1.3  # successive over-relaxation
 _NOISE_PRIOR_ENTRIES = 8  # a row's own noise counts for half once it has this many entries
 _LEAST_NOISE = 1e-10  # float32 resolves no smaller variance
 
@@ -63,7 +67,7 @@ class Pilot(NamedTuple):
     @property
     def risk(self) -> float:
         """An estimate of the error on new entries, like Mallows's Cp but harder on size."""
-        return self.misfit + K.get("cp", 3) * (self.noise - self.misfit)
+        return max(self.misfit + 3 * (self.noise - self.misfit), 100 * _LEAST_NOISE)
 
     def prior_leverage(self, mode: int) -> float:
         """The variance of a value in a row without entries, in units of the noise."""
@@ -73,8 +77,7 @@ class Pilot(NamedTuple):
 def start(tensor: Tensor, rank: int, warp: Warp, ridge: float, *seed: int) -> Pilot:
     """Random rows about a positive mean, from which main effects are found first."""
     size = rank ** (-0.5 / len(tensor.sizes))
-    angle = K.get("mean", 0.5)
-    mean, spread = size * angle, size * np.sqrt(1 - angle**2)
+    mean, spread = 0.6 * size, 0.8 * size
     factors = [
         tensor.map_mode(mode, partial(_random_rows, rank, mean, spread, (*seed, mode)), range(len(sizes)), sizes)
         for mode, sizes in enumerate(tensor.sizes)
@@ -105,7 +108,7 @@ def without_weakest(tensor: Tensor, pilot: Pilot) -> Pilot:
     """Without the component that the others can best make up for."""
     second = pilot.second()
     irreplaceable = 1 / np.diag(np.linalg.inv(second + 1e-12 * np.eye(pilot.rank)))
-    return _only(tensor, pilot, np.delete(np.arange(pilot.rank), irreplaceable.argmin()))._replace(age=K.get("re", 2))
+    return _only(tensor, pilot, np.delete(np.arange(pilot.rank), irreplaceable.argmin()))._replace(age=_WARM_EPOCHS)
 
 
 def averaged(tensor: Tensor, pilots: list[Pilot]) -> Pilot:
@@ -151,13 +154,15 @@ class _Sums(NamedTuple):
 
 def _update(tensor: Tensor, pilot: Pilot, mode: int, folds: int) -> Pilot:
     old, rank, runner = pilot.moments[mode], pilot.rank, tensor.runner
-    warm = K.get("warm", 2)
-    warming = pilot.age < warm
-    variance = pilot.ridge * pilot.noise * min(1, K.get("cool", 0.1) * K.get("heat", 2) ** min(max(pilot.age - warm + 1, 0), 30))
-    metric = pilot.second(mode, doubt=True)
-    precision = np.linalg.inv(old.prior)
-    reach = 1.0 if pilot.age < 2 else K.get("reach", 1.3)
-    terms = _Terms(metric - pilot.second(mode), variance * precision, old.mean, metric, pilot.misfit, reach)
+    metric, warming = pilot.second(mode, doubt=True), pilot.age < _WARM_EPOCHS
+    if warming:
+        # A random start explains almost nothing, so a prior would switch everything off.
+        variance, per_row = 0.0, 0.5 * np.diag(np.diag(metric) + 1e-30)
+    else:
+        variance = pilot.ridge * pilot.noise * 2.0 ** min(pilot.age - SETTLED_AGE + 1, 0)
+        per_row = variance * np.linalg.inv(old.prior)
+    reach = 1.0 if warming else _OVERSHOOT
+    terms = _Terms(metric - pilot.second(mode), per_row, old.mean, metric, pilot.misfit, reach)
     equations = tensor.equations(pilot.factors, mode, pilot.intercept, pilot.warp.forward, folds)
     solved = tensor.map_mode(mode, partial(_solve, terms), equations, pilot.factors[mode])
     del equations
@@ -172,9 +177,8 @@ def _update(tensor: Tensor, pilot: Pilot, mode: int, folds: int) -> Pilot:
     second = final @ products @ final.T
     covariance = variance * (inverses + np.tril(inverses, -1).transpose(0, 2, 1))
     average = final @ products[1, 0] / count
-    moments = Moments(old.mean, average, old.prior, second[1] / count, covariance[1] / count)
-    if not warming:
-        moments = moments._replace(**_learned_prior(mean, (second[0] + covariance[0]) / rows, rows))
+    mean, prior = _learned_prior(mean, (second[0] + covariance[0]) / rows, rows)
+    moments = Moments(mean * (not warming), average, prior, second[1] / count, covariance[1] / count)
 
     def with_mode(by_mode: list, new: Any) -> list:
         return [*by_mode[:mode], new, *by_mode[mode + 1 :]]
@@ -188,13 +192,13 @@ def _update(tensor: Tensor, pilot: Pilot, mode: int, folds: int) -> Pilot:
     )
 
 
-def _learned_prior(mean: np.ndarray, second: np.ndarray, rows: float) -> dict[str, np.ndarray]:
+def _learned_prior(mean: np.ndarray, second: np.ndarray, rows: float) -> tuple[np.ndarray, ...]:
     """The rows' mean and covariance, with less faith in both where the rows are few."""
-    shrunk = mean * rows / (rows + K.get("mrows", 1))
+    shrunk = mean * rows / (rows + 1)
     covariance = second - np.outer(mean, mean) + np.outer(mean - shrunk, mean - shrunk)
     variances = np.maximum(np.diag(covariance), 0) + 1e-6 * np.diag(second) + 1e-20
-    faith = rows / (rows + K.get("full", 4) * len(mean))
-    return {"mean": shrunk, "prior": faith * covariance + np.diag(variances - faith * np.diag(covariance))}
+    faith = rows / (rows + 4 * len(mean))
+    return shrunk, faith * covariance + np.diag(variances - faith * np.diag(covariance))
 
 
 def _solve(terms: _Terms, equations: Partial, rows: np.ndarray) -> tuple[Any, Any, Any, _Sums]:

@@ -16,9 +16,10 @@ from dtc.solver.budget import Budget
 from dtc.solver.holdout import TUNE
 from dtc.solver.pilot import K, Pilot
 
-_SETTLING = 5  # epochs before the ridge has its full strength and convergence can be judged
+_MOST_TO_ELIMINATE = 16  # at higher ranks one component more or less hardly matters
 _RIDGE_STEPS = 4
 _WORTHWHILE = 0.002
+_RESOLVED = 1e-9  # smaller squared errors are rounding
 _SKEWED = 1.0
 
 
@@ -46,7 +47,7 @@ def gains(challenger: np.ndarray, holder: np.ndarray) -> bool:
 
     Where a few huge errors leave that open, absolute errors get a say too.
     """
-    if challenger.sum() >= (1 - _WORTHWHILE) * holder.sum():
+    if challenger.sum() >= (1 - _WORTHWHILE) * holder.sum() - _RESOLVED * len(holder):
         return False
     squared = _significance(holder - challenger)
     if abs(squared) > 1.5:
@@ -70,7 +71,7 @@ def converge(tensor: Tensor, pilot: Pilot, folds: int, budget: Budget, prune: bo
             pilot = als.without_dead_components(tensor, pilot)
         recent = pilot.misfits[-budget.window :]
         settled = np.ptp(recent) <= budget.tolerance * (recent[-1] + 1e-9)
-        if pilot.age >= _SETTLING and done + 1 >= budget.window and settled:
+        if pilot.age >= als.SETTLED_AGE and done + 1 >= budget.window and settled:
             break
     return pilot
 
@@ -106,7 +107,11 @@ def search(
     # The pilot shrinks what it does not need, so a higher rank stands unless it is shown worse.
     best = None
     for rank in budget.ranks:
-        trials = tried([als.start(tensor, rank, warp, ridge, options.seed) for warp in scales])
+        # A rank that the user has set may leave no slack, and then local minima are common.
+        seeds = range(budget.starts(rank) if options.rank else 1)
+        starts = [als.start(tensor, rank, w, ridge, options.seed, n) for w in scales for n in seeds]
+        found = tried(starts)
+        trials = [min(found[n : n + len(seeds)], key=_risk) for n in range(0, len(found), len(seeds))]
         latest = _best_of(trials)
         if best and gains(best.errors, latest.errors):
             break
@@ -118,9 +123,9 @@ def search(
     if not budget.thorough:
         return best
 
-    while options.rank is None and 1 < best.pilot.rank <= K.get("elim", 16):
+    while options.rank is None and 1 < best.pilot.rank <= _MOST_TO_ELIMINATE:
         (smaller,) = tried([als.without_weakest(tensor, best.pilot)])
-        if smaller.pilot.risk > best.pilot.risk or gains(best.errors, smaller.errors):
+        if _risk(smaller) > _risk(best) or gains(best.errors, smaller.errors):
             break
         best = smaller
 
@@ -141,6 +146,10 @@ def siblings(
     starts = (als.start(tensor, pilot.rank, pilot.warp, pilot.ridge, options.seed, n) for n in (1, 2))
     jobs = [(start, TUNE, budget, True) for start in starts]
     return tensor.each("more pilots", converge, jobs, pilot.rank)
+
+
+def _risk(trial: Trial) -> float:
+    return trial.pilot.risk
 
 
 def _best_of(trials: list[Trial]) -> Trial:
