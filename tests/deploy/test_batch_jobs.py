@@ -169,7 +169,7 @@ def test_an_interface_that_this_machine_lacks(connected, slurm):
 
 
 def test_a_dropped_login_cancels_the_jobs(slurm):
-    slurm(then="kill -HUP $PPID")
+    slurm(then="kill -HUP $PPID; sleep 1")
     Path("in.tns").write_text("1 1 1 1.0\n2 2 2 2.0\n")
     command = ["dtc", "ingest", "in.tns", "-o", "out.zarr", *SLURM, "--wait=1m"]
     unignored = partial(

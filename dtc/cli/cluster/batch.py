@@ -98,7 +98,9 @@ async def _submit(cluster: Any, count: int) -> None:
     for _ in range(count):
         cluster.worker_spec.update(cluster.new_worker_spec())
     try:
-        await cluster
+        await asyncio.shield(
+            cluster
+        )  # an interrupted submission must still learn the ids to cancel
     except RuntimeError as error:
         said = " ".join(str(error).rpartition("stderr:")[2].split())
         raise ClusterError(f"the queue refused a worker's job: {said or error}") from error
