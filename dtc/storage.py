@@ -193,7 +193,9 @@ def write(url: str, where: Any, values: np.ndarray) -> None:
 def put(group: zarr.Group, url: str, name: str, values: np.ndarray) -> None:
     """Store a small array in the group at `url`."""
     dimensions = {f"{name}_{axis}": length for axis, length in enumerate(values.shape)}
-    create_array(group, name, dimensions, values.dtype, (min(len(values), 2**22), *values.shape[1:]))
+    create_array(
+        group, name, dimensions, values.dtype, (min(len(values), 2**22), *values.shape[1:])
+    )
     write(f"{url}/{name}", ..., values)
 
 

@@ -28,7 +28,9 @@ def level_loss(factors, index, values, level, loss, width):
 
 def slope_along(function, point, direction, step=1e-6):
     """Central differences of a function of a list of arrays."""
-    ahead, behind = ([x + s * d for x, d in zip(point, direction, strict=True)] for s in (step, -step))
+    ahead, behind = (
+        [x + s * d for x, d in zip(point, direction, strict=True)] for s in (step, -step)
+    )
     return (function(ahead) - function(behind)) / (2 * step)
 
 

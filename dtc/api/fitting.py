@@ -168,7 +168,9 @@ def _is_staged(current: Session, source: Source) -> bool:
     return source.nbytes > _IN_MEMORY_BYTES
 
 
-def _ingested(current: Session, source: Source, path: storage.Path | None = None, **how: Any) -> Blocks:
+def _ingested(
+    current: Session, source: Source, path: storage.Path | None = None, **how: Any
+) -> Blocks:
     """Blocks at `path`; or in the working folder if large or if workers need them; or in memory."""
     staged, token = _is_staged(current, source), source.token or uuid.uuid4().hex
     here = source.in_memory or not staged

@@ -63,13 +63,15 @@ def split(block: Block, shape: Sequence[int], firsts: np.ndarray) -> list[Block]
     if not firsts.size:
         return [block]
     ranges = cells.find_ranges(block.coords, np.array(ordering.sort_order(shape)), firsts)
-    coords, values = block.take(ranges.astype(np.min_scalar_type(firsts.shape[1])).argsort(kind="stable"))
+    coords, values = block.take(
+        ranges.astype(np.min_scalar_type(firsts.shape[1])).argsort(kind="stable")
+    )
     cuts = np.bincount(ranges, minlength=firsts.shape[1] + 1).cumsum()[:-1]
     return list(map(Block, np.split(coords, cuts, axis=1), np.split(values, cuts)))
 
 
 def arrange(pieces: Sequence[Block], shape: Sequence[int], tile: int, halve: bool) -> Block:
-    """One block in its final order. `halve` keeps one of each pair where all of a cell's pair up."""
+    """One block in its final order. `halve` drops the twins in cells whose values all pair up."""
     block, order = join(pieces), ordering.sort_order(shape)
     block = block.take(ordering.by_cell(block.coords, order, tile))
     starts = block.starts_of_cells()

@@ -79,8 +79,8 @@ class Cluster:
         for worker, path in unseen.items():
             if path:
                 raise StorageError(
-                    f"worker {worker} cannot see {paths[path]}; inputs, outputs and the working folder"
-                    " (--workdir) must be on storage that all workers share"
+                    f"worker {worker} cannot see {paths[path]}; inputs, outputs and the working"
+                    " folder (--workdir) must be on storage that all workers share"
                 )
 
     def run(self, nodes: list[Node], targets: list[Node]) -> list[Any]:
@@ -91,7 +91,7 @@ class Cluster:
                 self._addresses = self._await_workers()
             for node in nodes:
                 if node.call and node.call.function is compute_delayed:
-                    node.call, node.result = None, self._client.compute(node.call.arguments[0])
+                    node.result, node.call = self._client.compute(node.call.arguments[0]), None
             keys = {node: self._key(node.call) for node in nodes if node.call}
             with dask.config.set(quiet):
                 wanted = self._client.get(self._graph(keys), [keys[n] for n in targets], sync=False)

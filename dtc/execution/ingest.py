@@ -73,12 +73,15 @@ def ingest(
     arrange = partial(blocking.arrange, shape=shape, tile=leaf_tile(shape, count), halve=halve)
 
     def gather(number: int) -> Any:
-        pieces = [s[ranges[number]] for s, n in zip(shelves, tallies, strict=True) if n[ranges[number]]]
+        pieces = [
+            s[ranges[number]] for s, n in zip(shelves, tallies, strict=True) if n[ranges[number]]
+        ]
         return runner.submit(_gather, pieces, arrange, draft and draft.url, number)
 
     outlines, blocks = zip(*runner.map("sorting", gather, len(ranges)), strict=True)
     starts = sorted({len(blocks) * shard // shard_count for shard in range(shard_count + 1)})
-    result = Blocks(axes, source.value, dtype, blocks, outlines, starts, draft and draft.path)
+    path = draft.path if draft else None
+    result = Blocks(axes, source.value, dtype, blocks, outlines, starts, path)
     if draft:
         store.commit(draft, result)
     return result

@@ -42,7 +42,9 @@ class Job(NamedTuple):
     def touched(self, mode: int) -> int:
         """Rows of `mode` in one shard. Shards are cut along the longest mode."""
         cut = mode == self.rows.index(max(self.rows))
-        return math.ceil(min(self.rows[mode] / (self.shards if cut else 1), self.entries / self.shards))
+        return math.ceil(
+            min(self.rows[mode] / (self.shards if cut else 1), self.entries / self.shards)
+        )
 
     @property
     def entry_bytes(self) -> int:

@@ -50,7 +50,7 @@ class Threads:
         def given(node: Node) -> Any:
             return TaskRef(node.number) if node.call else DataNode(None, node.result)
 
-        graph = {node.number: Task(node.number, node.call, *map(given, node.inputs)) for node in nodes}
+        graph = {n.number: Task(n.number, n.call, *map(given, n.inputs)) for n in nodes if n.call}
         keys = [node.number for node in targets]
         if self.threads == 1 or len(nodes) == 1:
             return list(get_sync(graph, keys))
@@ -87,7 +87,9 @@ class Runner:
             return self.submit(operator.getitem, result, key, home=result.node.home, urgent=True)
         return result[key]
 
-    def reduce(self, combine: Callable[[list[Any]], Any], results: Sequence[Any], **hints: Any) -> Any:
+    def reduce(
+        self, combine: Callable[[list[Any]], Any], results: Sequence[Any], **hints: Any
+    ) -> Any:
         """Combine results in a tree whose shape depends on their number alone."""
         results = list(results)
         while len(results) > 1:

@@ -30,7 +30,9 @@ class Session:
         self.cluster = Cluster(client) if client else None
         self.resumable = workdir is not None
         self._root = None if workdir is None else storage.absolute(workdir)
-        self._owns_root = self._root is None or self._root.endswith(".dtc-work") or not _exists(self._root)
+        self._owns_root = (
+            self._root is None or self._root.endswith(".dtc-work") or not _exists(self._root)
+        )
         self._folders: list[str] = []
         self._shared = False
 

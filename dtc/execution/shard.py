@@ -31,9 +31,9 @@ class Preparation(NamedTuple):
     """What the solver wants done to entries as they are read."""
 
     standardise: Transform  # values to float32
-    folds: Callable[[np.ndarray], np.ndarray] | None  # coords to 0, or to a small held-out fold
-    fold_count: int
-    regroup: bool  # whether so many are held out that the rest need grouping again
+    folds: Transform | None = None  # coords to 0, or to a small held-out fold
+    fold_count: int = 1
+    regroup: bool = False  # whether so many are held out that the rest need grouping again
 
 
 class Partial(NamedTuple):

@@ -1,4 +1,4 @@
-"""Vectors of 16 lanes whose pieces may lie on many workers: all that the optimiser knows of them."""
+"""Vectors of 16 lanes whose pieces may lie on many workers, as the optimiser sees them."""
 
 from collections.abc import Sequence
 from functools import partial

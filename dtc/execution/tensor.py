@@ -101,24 +101,32 @@ class Tensor:
         """The `Partial` sums of the loss and of the gradients of `modes`; see `Shard.gradients`."""
         results = self._over_shards(Shard.gradients, factors, *objective)
         whole = row_bytes * sum(len(self.ids[mode]) for mode in modes) < _SMALL_RESULT
-        sums = [self._sum_pieces(results, k, whole) if k in modes else [] for k in range(len(factors))]
+        sums = [
+            self._sum_pieces(results, k, whole) if k in modes else [] for k in range(len(factors))
+        ]
         return self._sum(results, LOSS, len(objective[0]), whole), sums
 
     def held_out(self, fold: int) -> Block:
-        return join(self.runner.fetch([self.runner.submit(Shard.held_out, s, fold) for s in self._shards]))
+        return join(
+            self.runner.fetch([self.runner.submit(Shard.held_out, s, fold) for s in self._shards])
+        )
 
     def pilot_values(self, factors: Factors, fold: int) -> np.ndarray:
-        return np.concatenate(self.runner.fetch(self._over_shards(Shard.pilot_values, factors, fold)))
+        return np.concatenate(
+            self.runner.fetch(self._over_shards(Shard.pilot_values, factors, fold))
+        )
 
     def level_scores(self, factors: Factors, fold: int) -> np.ndarray:
-        return np.concatenate(self.runner.fetch(self._over_shards(Shard.level_scores, factors, fold)))
+        return np.concatenate(
+            self.runner.fetch(self._over_shards(Shard.level_scores, factors, fold))
+        )
 
     def row_values(self, tables: Factors, fold: int) -> np.ndarray:
         found = self.runner.fetch(self._over_shards(Shard.row_values, tables, fold))
         return np.concatenate(found, axis=1)
 
     def each(self, stage: str, fit: Callable, jobs: Sequence[tuple], rank: int) -> list[Any]:
-        """`fit(tensor, *job)` for independent jobs: each whole in a task, or block-wise from here."""
+        """`fit(tensor, *job)` for independent jobs, each whole in a task or block-wise."""
         whole = self._plan.whole_jobs(len(jobs), rank)
         held = self._shards, self._footprints, self.counts
         local = copy.copy(self)  # a task gets the handles as arguments, so that Dask resolves them
@@ -149,7 +157,9 @@ class Tensor:
                 [self._rows_for(number, mode, p, pieces[p]) for p in self._touched[number][mode]]
                 for mode, pieces in enumerate(factors)
             ]
-            results.append(self.runner.submit(method, self._shards[number], rows, *arguments, home=home))
+            results.append(
+                self.runner.submit(method, self._shards[number], rows, *arguments, home=home)
+            )
         return results
 
     def _rows_for(self, number: int, mode: int, piece: int, rows: Any) -> Any:

@@ -38,7 +38,10 @@ def _hash(coords: np.ndarray, keys: np.ndarray, low: int, high: int, hashes: np.
     for start in range(0, len(hashes), 2048):  # stays in the first-level cache
         part, stop = hashes[start : start + 2048], start + 2048
         for mode in range(len(coords)):
-            own, other = coords[mode, start:stop], coords[low + high - mode if mode in (low, high) else mode, start:stop]
+            own, other = (
+                coords[mode, start:stop],
+                coords[low + high - mode if mode in (low, high) else mode, start:stop],
+            )
             for entry in range(len(part) if keys[mode] else 0):
                 pair = own[entry], other[entry]
                 part[entry] += keys[mode] * np.uint64(min(pair) if mode == low else max(pair))

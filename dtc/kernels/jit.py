@@ -18,5 +18,5 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a part of a kernel. It is inlined, allocates nothing and counts no references."""
-    hidden = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    hidden: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return numba.njit(forceinline=True, **hidden, **_FLAGS)(function)

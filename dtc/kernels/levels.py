@@ -24,7 +24,7 @@ BATCH = 32  # entries scored before any is spread, so that their latencies overl
 class Pattern(NamedTuple):
     """Where each entry's rows stand in the stacked factors."""
 
-    index: np.ndarray  # int32 [mode, entry]
+    rows: np.ndarray  # int32 [mode, entry]
     shared: np.ndarray  # [n, 2]: (mode, first row) of the modes that all lanes have in common
     heads: np.ndarray  # [n, 2]: the same, for the other head modes
     mid: np.ndarray  # int32 [entry]
@@ -136,12 +136,12 @@ def _head_product(
     """Multiply `product` by the entry's row in every head mode but number `skip`."""
     rank = shared.shape[1]
     for k in range(len(pattern.shared)):
-        row = pattern.shared[k, 1] + pattern.index[pattern.shared[k, 0], entry]
+        row = pattern.shared[k, 1] + pattern.rows[pattern.shared[k, 0], entry]
         for r in range(rank):
             product[r] = product[r] * shared[row, r]
     for k in range(len(pattern.heads)):
         if k != skip:
-            row = pattern.heads[k, 1] + pattern.index[pattern.heads[k, 0], entry]
+            row = pattern.heads[k, 1] + pattern.rows[pattern.heads[k, 0], entry]
             for r in range(rank):
                 product[r] = product[r] * factors[row * rank + r]
 
@@ -152,7 +152,7 @@ def _head_end(pattern: Pattern, start: int) -> int:
     end, shared = len(pattern.leaf), len(pattern.shared)
     for k in range(shared + len(pattern.heads)):
         mode = pattern.shared[k, 0] if k < shared else pattern.heads[k - shared, 0]
-        rows = ahead(raw(pattern.index), mode * len(pattern.leaf))
+        rows = ahead(raw(pattern.rows), mode * len(pattern.leaf))
         stop = start + 1
         while stop + 15 <= end and _alike(rows, stop - 1, 16):
             stop += 15
@@ -222,7 +222,7 @@ def level_pass(
             for r in range(rank):
                 d_row[r] = d_head[r]
             _head_product(pattern, first, k, stack, shared, d_row)
-            at = (pattern.heads[k, 1] + pattern.index[pattern.heads[k, 0], first]) * rank
+            at = (pattern.heads[k, 1] + pattern.rows[pattern.heads[k, 0], first]) * rank
             for r in range(rank):
                 d_stack[at + r] = d_stack[at + r] + d_row[r]
     return loss

@@ -6,7 +6,9 @@ import numpy as np
 
 from dtc.kernels.jit import kernel
 
-GROUP = 4  # entries of a fibre that the level kernel takes together: all that AVX2 has registers for
+GROUP = (
+    4  # entries of a fibre that the level kernel takes together: all that AVX2 has registers for
+)
 _NEAR_TILE = 24  # leaf rows that stay in the first-level cache at usual ranks
 _FAR_TILE = 8192  # and in the last
 

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16  # levels that one pass fits
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+intrinsic: Any = extending.intrinsic  # its stubs do not know that the first parameter is dropped
 _PACKED = types.float32, "C"
 
 

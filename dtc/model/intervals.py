@@ -31,7 +31,9 @@ class Spread(NamedTuple):
         curvature, weights = features.T @ features + stiffness, prior
         for _ in range(30):
             pull = features.T @ np.minimum(sizes * np.exp(-features @ weights) - 1, 10)
-            weights = weights + 0.5 * np.linalg.solve(curvature, pull - stiffness @ (weights - prior))
+            weights = weights + 0.5 * np.linalg.solve(
+                curvature, pull - stiffness @ (weights - prior)
+            )
         weights[-1] = max(weights[-1], 0.25)  # held-out cells seldom lie in the very thinnest rows
         return cls(knots.tolist(), weights.tolist())
 
@@ -50,7 +52,7 @@ def _features(knots: np.ndarray, estimates: np.ndarray, traits: np.ndarray) -> n
 class Calibration(NamedTuple):
     spread: Spread
     scores: Sequence[float]  # |error| / spread on cells that nothing else used: sorted quantiles
-    count: int  # of those cells
+    cells: int  # how many there were
 
     @classmethod
     def of(cls, spread: Spread, scores: np.ndarray) -> "Calibration":
@@ -60,10 +62,10 @@ class Calibration(NamedTuple):
 
     def factor(self, coverage: float) -> float:
         """Infinite if too few cells were held out to vouch for `coverage`."""
-        rank = math.ceil(coverage * (self.count + 1))
-        if rank > self.count:
+        rank = math.ceil(coverage * (self.cells + 1))
+        if rank > self.cells:
             return math.inf
-        return self.scores[-(-rank * len(self.scores) // self.count) - 1]
+        return self.scores[-(-rank * len(self.scores) // self.cells) - 1]
 
 
 def check_coverage(coverage: float) -> None:

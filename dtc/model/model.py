@@ -111,7 +111,9 @@ class Model:
             raise self._too_large("any dense array")
         chunks = normalize_chunks(chunks, self.shape, limit=8 * _CHUNK_CELLS, dtype=np.float64)
         name, meta = f"estimate-{uuid.uuid4().hex}", np.empty((0,) * len(self.shape))
-        return dask.array.from_array(_Dense(self), chunks, name, asarray=False, fancy=False, meta=meta)
+        return dask.array.from_array(
+            _Dense(self), chunks, name, asarray=False, fancy=False, meta=meta
+        )
 
     def to_numpy(self) -> np.ndarray:
         """Θ̂, whole."""
@@ -175,7 +177,9 @@ class Model:
         reducer = self._parameters.reducer
         groups = [group_name(g) for g in range(-(-len(self.levels) // LANES)) if reducer.blend < 1]
         names = groups + [PILOT] * (reducer.blend > 0)
-        found = [mode.needed(column, names) for mode, column in zip(self._tables, coords, strict=True)]
+        found = [
+            mode.needed(column, names) for mode, column in zip(self._tables, coords, strict=True)
+        ]
         index = np.array([rows for rows, _ in found])
         pieces = {name: [[arrays[name]] for _, arrays in found] for name in names}
         scores = [LevelStack(pieces[name], range(len(index))).scores(index) for name in groups]

@@ -29,7 +29,8 @@ class Parameters(NamedTuple):
             tuple(saved["bounds"]),
             Reducer(**reducer | {"ends": tuple(reducer["ends"]), "warp": Warp(**reducer["warp"])}),
             saved["symmetric"] and tuple(saved["symmetric"]),
-            calibration and Calibration(**calibration | {"spread": Spread(**calibration["spread"])}),
+            calibration
+            and Calibration(**calibration | {"spread": Spread(**calibration["spread"])}),
             saved["summary"],
             saved["history"],
         )

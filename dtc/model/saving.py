@@ -28,7 +28,9 @@ def create_table(group: zarr.Group, name: str, shape: Sequence[int], dtype: Any)
     row_bytes = math.prod(shape[1:]) * np.dtype(dtype).itemsize
     height = min(1 << (_CHUNK_BYTES // row_bytes).bit_length() - 1, _COPY_ROWS, shape[0])
     names = [f"{name}_{part}" for part in ("row", "column", "lane")]
-    storage.create_array(group, name, dict(zip(names, shape, strict=False)), dtype, (height, *shape[1:]))
+    storage.create_array(
+        group, name, dict(zip(names, shape, strict=False)), dtype, (height, *shape[1:])
+    )
 
 
 def write(

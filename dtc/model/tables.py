@@ -34,10 +34,14 @@ class ModeTables:
     def locate(self, indices: np.ndarray) -> np.ndarray:
         return self._directory.find(indices)
 
-    def needed(self, indices: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, dict[str, Any]]:
+    def needed(
+        self, indices: np.ndarray, names: Sequence[str]
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         """Tables that hold at least the rows for `indices`, and each index's row in them."""
         rows, length = self.locate(indices), len(self.arrays[IDS])
-        if all(isinstance(self.arrays[name], np.ndarray) for name in names) and 8 * length < len(rows):
+        if all(isinstance(self.arrays[name], np.ndarray) for name in names) and 8 * length < len(
+            rows
+        ):
             return rows, self.arrays
         distinct, position = np.unique(rows, return_inverse=True)
         return position.astype(np.int32), {name: self.arrays[name][distinct] for name in names}

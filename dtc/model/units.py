@@ -40,7 +40,9 @@ class Warp(NamedTuple):
         if self.kind == "linear":
             return standard
         above = np.maximum(standard - self.origin, 1e-12)
-        return ((np.sqrt(above) if self.kind == "root" else np.log(above)) - self.centre) / self.spread
+        return (
+            (np.sqrt(above) if self.kind == "root" else np.log(above)) - self.centre
+        ) / self.spread
 
     def mean(self, warped: np.ndarray, noise: float) -> np.ndarray:
         """The mean standard value, where the warped value is `warped` ± `noise`."""

@@ -8,11 +8,11 @@ from dtc.execution.tensor import Factors, Tensor
 from dtc.model.intervals import Calibration, Spread
 from dtc.model.reducer import Reducer
 from dtc.solver import level_search, pilot_search
-from dtc.solver.fitted import Fitted, Problem
+from dtc.solver.fitted import Fitted, Problem, Tested
 from dtc.solver.holdout import FOLDS, TEST, TUNE
+from dtc.solver.judge import Judge
 from dtc.solver.level_search import Recipe
 from dtc.solver.pilot import Pilot, averaged
-from dtc.solver.pilot_search import Judge
 
 _FEWEST_TESTED = 5
 _PILOT_MATTERS = 0.3  # the blend from which it pays to average several pilots
@@ -55,8 +55,7 @@ def fit_anchored(problem: Problem) -> Fitted:
         estimates, of_pilot = stage.estimates(tensor, judge, TEST)
         sizes = spread(estimates, tensor.row_values(stage.pilots[0].traits, TEST))
         calibration = Calibration.of(spread, np.abs(test.values - estimates) / sizes)
-        tested = {"coords": test.coords, "observed": test.values, "spread": sizes}
-        tested |= {"model": estimates, "pilot": of_pilot}
+        tested = Tested(*test, estimates, of_pilot, sizes)
 
     stage = stage._replace(groups=[])  # frees them
     stage = _refit(problem, stage, FOLDS)
@@ -70,8 +69,7 @@ def fit_anchored(problem: Problem) -> Fitted:
 
 def _choose(problem: Problem, judge: Judge) -> tuple[_Stage, dict[str, list]]:
     tensor, options, budget = problem.tensor, problem.options, problem.budget
-    scales = pilot_search.warps(problem.sampled, judge.ends[0], options)
-    pilot = pilot_search.search(tensor, judge, scales, options, budget).pilot
+    pilot = pilot_search.search(problem, judge)
     history = {"pilot: misfit by epoch": list(enumerate(pilot.misfits, 1))}
     if options.estimator == "cp":
         return _Stage([pilot], None, []), history
@@ -80,7 +78,7 @@ def _choose(problem: Problem, judge: Judge) -> tuple[_Stage, dict[str, list]]:
     history["levels: held-out error by pass"] = best.path
     stage = _Stage([pilot], best.recipe, best.groups)
     if budget.thorough and options.rank is None and best.recipe.reducer.blend > _PILOT_MATTERS:
-        pilots = [pilot, *pilot_search.siblings(tensor, pilot, options, budget)]
+        pilots = [pilot, *pilot_search.siblings(problem, pilot)]
         mean = averaged(tensor, pilots)
         reducer, values = stage.reducer(judge, mean), tensor.pilot_values(mean.factors, TUNE)
         scores = [tensor.level_scores(group, TUNE) for group in best.groups]

@@ -1,6 +1,6 @@
 """From blocks to a model: survey the entries, run the estimator, gather the result."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,19 +9,21 @@ from dtc.execution.plan import Plan
 from dtc.execution.runner import Runner
 from dtc.execution.shard import Preparation
 from dtc.execution.tensor import Tensor
-from dtc.errors import InputError
 from dtc.model.model import Model
+from dtc.model.parameters import Parameters
 from dtc.model.units import Units
 from dtc.options import Options
 from dtc.solver import holdout
 from dtc.solver.anchored import fit_anchored
-from dtc.solver.assembly import assemble
+from dtc.solver.assembly import tables_of
 from dtc.solver.budget import budget
-from dtc.solver.fitted import Problem
+from dtc.solver.fitted import Problem, Tested
 from dtc.solver.paper import fit_paper
+from dtc.solver.preview import preview
 from dtc.solver.survey import survey_values
 
 _REGROUP_SHARE = 0.02
+_TESTED_KEPT = 20_000
 
 
 def fit_blocks(
@@ -35,28 +37,57 @@ def fit_blocks(
 ) -> Model:
     """`blocks` is `observed`, or with `mirror` the same entries at both of their cells."""
     values, paper = survey_values(blocks, runner), options.estimator == "paper"
-    low, high = bounds = tuple(map(float, options.bounds or values.range))
+    low, high = map(float, values.range if options.bounds is None else options.bounds)
     if paper:
         units = Units(low, high, low / 2 + high / 2, (high / 2 - low / 2) or 1.0)
     else:
         units = values.units(*np.clip(values.inliers(), low, high).tolist())
 
-    tensor = Tensor(blocks, runner, plan)
-    preparation, pattern = Preparation(units.standardise, None, 1, False), ""
-    if not (paper and options.rank):
+    tensor, pattern = Tensor(blocks, runner, plan), ""
+    if paper and options.rank:  # nothing is left to choose
+        tensor.prepare(Preparation(units.standardise))
+    else:
         folds = holdout.design(blocks, runner, list(map(len, tensor.ids)), options.seed, mirror)
         pattern = folds.describe([axis.name for axis in blocks.axes])
-        preparation = Preparation(units.standardise, folds, holdout.FOLDS, folds.share > _REGROUP_SHARE)
-    tensor.prepare(preparation)
-    problem = Problem(
-        tensor,
-        blocks.shape,
-        blocks.count,
-        units,
-        units.standardise(values.sampled).astype(np.float64),
-        mirror,
-        options,
-        budget(blocks.shape, blocks.count, options),
-    )
+        regroup = folds.share > _REGROUP_SHARE
+        tensor.prepare(Preparation(units.standardise, folds.of, holdout.FOLDS, regroup))
+
+    sampled = units.standardise(values.sampled).astype(np.float64)
+    limits = budget(blocks.shape, blocks.count, options)
+    problem = Problem(tensor, blocks.shape, units, sampled, options, limits)
     fitted = fit_paper(problem) if paper else fit_anchored(problem)
-    return assemble(observed, problem, fitted, (low, high), pattern, spill)
+
+    summary = {
+        "estimator": options.estimator,
+        "entries": observed.count,
+        "chosen": fitted.chosen | {"symmetric": mirror and list(mirror)},
+        "held_out": fitted.tested and _held_out(fitted.tested, problem, pattern),
+    }
+    estimator = units, (low, high), fitted.reducer, mirror, fitted.calibration
+    parameters = Parameters(observed.value, *estimator, summary, fitted.history)
+    samples = {
+        "tested": _sample(fitted.tested, units) if fitted.tested else {},
+        "preview": preview(observed, tensor),
+    }
+    return Model(observed.axes, parameters, tables_of(tensor, fitted, spill), samples)
+
+
+def _held_out(tested: Tested, problem: Problem, pattern: str) -> dict[str, Any]:
+    estimates = {"model": tested.model, "pilot": tested.pilot, "mean": problem.sampled.mean()}
+    errors, scale = {}, problem.units.spread
+    for name, estimate in estimates.items():
+        misses = np.abs(estimate - tested.observed.astype(np.float64))
+        mae, rmse = float(misses.mean()), float(np.sqrt((misses**2).mean()))
+        errors[name] = {"mae": scale * mae, "rmse": scale * rmse}
+    return {"entries": len(tested.observed), "pattern": pattern, "errors": errors}
+
+
+def _sample(tested: Tested, units: Units) -> dict[str, np.ndarray]:
+    kept = np.s_[:: -(-len(tested.observed) // _TESTED_KEPT)]
+    return {
+        "coords": np.ascontiguousarray(tested.coords.T[kept]),
+        "observed": units.restore(tested.observed[kept]),
+        "model": units.restore(tested.model[kept]),
+        "pilot": units.restore(tested.pilot[kept]),
+        "spread": units.spread * tested.spread[kept],
+    }

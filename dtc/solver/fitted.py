@@ -16,12 +16,20 @@ from dtc.solver.pilot import Pilot
 class Problem(NamedTuple):
     tensor: Tensor
     shape: tuple[int, ...]
-    entries: int
     units: Units
     sampled: np.ndarray  # standard values
-    mirror: tuple[int, int] | None
     options: Options
     budget: Budget
+
+
+class Tested(NamedTuple):
+    """The TEST fold, in standard units."""
+
+    coords: np.ndarray
+    observed: np.ndarray
+    model: np.ndarray
+    pilot: np.ndarray
+    spread: np.ndarray  # the expected size of each error
 
 
 class Fitted(NamedTuple):
@@ -31,4 +39,4 @@ class Fitted(NamedTuple):
     chosen: dict[str, Any]
     history: dict[str, list]  # the losses along the way
     calibration: Calibration | None = None
-    tested: dict[str, np.ndarray] | None = None  # the TEST fold and the estimates there
+    tested: Tested | None = None

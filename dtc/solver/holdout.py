@@ -31,7 +31,7 @@ class Holdout(NamedTuple):
     along: tuple[int, ...] = ()  # gaps run the whole length of these modes
     in_fibres: float = 0.0  # the part of the gaps, and so of each fold, that does so
 
-    def __call__(self, coords: np.ndarray) -> np.ndarray:
+    def of(self, coords: np.ndarray) -> np.ndarray:
         folds = self._folds(coords, self.share * (1 - self.in_fibres))
         if self.along:
             of_fibre = self._folds(coords, self.share * self.in_fibres, self.along)
@@ -42,14 +42,18 @@ class Holdout(NamedTuple):
         if not self.along:
             return "random cells"
         fibres = f"whole fibres along {' and '.join(names[mode] for mode in self.along)}"
-        return fibres if self.in_fibres == 1 else f"{fibres} ({self.in_fibres:.0%}) and random cells"
+        return (
+            fibres if self.in_fibres == 1 else f"{fibres} ({self.in_fibres:.0%}) and random cells"
+        )
 
     def _folds(self, coords: np.ndarray, share: float, along: tuple[int, ...] = ()) -> np.ndarray:
         hashes = cell_hashes(coords, self.seed + 2, self.mirror, along)
         return below(hashes, share).view(np.uint8) + below(hashes, 2 * share).view(np.uint8)
 
 
-def design(blocks: Blocks, runner: Runner, rows: list[int], seed: int, mirror: tuple[int, int] | None) -> Holdout:
+def design(
+    blocks: Blocks, runner: Runner, rows: list[int], seed: int, mirror: tuple[int, int] | None
+) -> Holdout:
     """Holds out fibres if the observed ones are so full that chance cannot explain the empty."""
     holdout = Holdout(min(_SHARE, _MOST / blocks.count), seed, mirror)
     modes = range(len(blocks.shape))

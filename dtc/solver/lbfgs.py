@@ -39,7 +39,7 @@ class Lbfgs:
         self.point, self.active, self.passes = start, active.copy(), 1
         terms, self._gradient = objective.evaluate(start)
         products, terms = objective.dots([self._gradient], [self._gradient], terms)
-        self.loss = sum(terms)
+        self.loss: np.ndarray = np.sum(terms, axis=0)
         self._recent = deque([self.loss], _WINDOW + 1)
         self._steps: list[Any] = []  # s and y, oldest first
         self._changes: list[Any] = []
@@ -65,7 +65,7 @@ class Lbfgs:
             [change, gradient], [*self._steps, *self._changes, gradient], terms
         )
 
-        loss = sum(terms)
+        loss = np.sum(terms, axis=0)
         rise = loss - self.loss
         accepted = self.active & (rise <= 1e-4 * np.minimum(slope, 0))
         if (accepted == self.active).all():
@@ -117,4 +117,6 @@ class Lbfgs:
         self._gg = np.where(accepted, products[1, -1], self._gg)
         curved = (ys[-1] > 0) & (yy[-1] > 0)
         scale = np.where(curved, ys[-1] / np.where(curved, yy[-1], 1), self._scale)
-        self._scale = np.minimum(scale, 10 * self._scale)  # a flat stretch must not fling a lane away
+        self._scale = np.minimum(
+            scale, 10 * self._scale
+        )  # a flat stretch must not fling a lane away

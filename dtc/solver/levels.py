@@ -20,6 +20,8 @@ from dtc.progress import announce
 from dtc.solver.lbfgs import Effort, Lbfgs
 from dtc.solver.pilot import Pilot
 
+WIDTH = 1.0  # of the parabola that rounds the corners of the hinge and of ψ
+
 
 class Group(NamedTuple):
     """Levels, of which one fit takes up to 16. Each starts at gain · (pilot − threshold)."""
@@ -36,7 +38,6 @@ class Group(NamedTuple):
 
 class Settings(NamedTuple):
     loss: str
-    width: float  # of the rounded corner of the hinge and of ψ
     lane_modes: tuple[int, ...]  # the other modes keep the pilot's rows, shared by all levels
     effort: Effort
     anchor: float = 0.0
@@ -88,9 +89,12 @@ class LevelFit(Space):
         self.losses: list[float] = []  # after each pass
 
     def run(self, passes: int, until_moved: bool = False) -> Position:
-        """Go on until every lane has converged, or has moved if that is asked, or `passes` are up."""
+        """Until every lane has converged, or has moved if that is asked, or `passes` are up."""
         optimiser = self._optimiser
-        while optimiser.passes < passes and (optimiser.active & ~(optimiser.moved & until_moved)).any():
+        while (
+            optimiser.passes < passes
+            and (optimiser.active & ~(optimiser.moved & until_moved)).any()
+        ):
             announce("levels", optimiser.passes, passes)
             optimiser.step(self)
             self.losses.append(float(optimiser.loss[self._used].sum()))
@@ -106,9 +110,12 @@ class LevelFit(Space):
     def evaluate(self, point: Factors) -> tuple[list[Any], Factors]:
         tensor, settings, runner = self._tensor, self._settings, self._tensor.runner
         factors, levels = self._factors(point), self._group.levels.astype(np.float32)
-        objective = levels, settings.loss, settings.width, self._folds
-        loss, sums = tensor.gradients(factors, settings.lane_modes, 4 * LANES * self._rank, *objective)
-        terms, gradient = [runner.item(loss, 0)], [[] for _ in factors]
+        objective = levels, settings.loss, WIDTH, self._folds
+        loss, sums = tensor.gradients(
+            factors, settings.lane_modes, 4 * LANES * self._rank, *objective
+        )
+        terms = [runner.item(loss, 0)]
+        gradient: Factors = [[] for _ in factors]
         if settings.ridge:
             grams = [[runner.submit(_gram, piece) for piece in pieces] for pieces in factors]
             terms.append(runner.submit(_ridge_loss, settings.ridge, grams))
@@ -134,7 +141,11 @@ class LevelFit(Space):
         return [
             self._shared.get(mode)
             or self._tensor.map_mode(
-                mode, partial(_rows, self._geometry[mode]), point[mode], pieces, self._tensor.counts[mode]
+                mode,
+                partial(_rows, self._geometry[mode]),
+                point[mode],
+                pieces,
+                self._tensor.counts[mode],
             )
             for mode, pieces in enumerate(self._pilot.factors)
         ]
@@ -164,7 +175,9 @@ def _geometry(pilot: Pilot, group: Group, settings: Settings) -> list[_Geometry]
         values, axes = np.linalg.eigh(np.prod([*seconds[:mode], *seconds[mode + 1 :]], axis=0))
         values = np.maximum(values.T, 0)
         mean = values.mean(axis=0) + 1e-12
+        # The anchor is a little slacker along the directions that matter most to Z.
         anchor = settings.anchor * (values / mean + 1e-3) ** -0.25
+        # All modes move at once, so each takes its share of the step.
         slope = group.curvatures * len(own) * (values + 0.01 * mean)
         arrays = scales[mode], offsets[mode], axes.transpose(1, 2, 0), slope, slope + anchor, anchor
         geometry.append(_Geometry(*(np.ascontiguousarray(a, np.float32) for a in arrays)))
@@ -211,11 +224,13 @@ def _gram(rows: np.ndarray) -> np.ndarray:
 
 def _ridge_loss(ridge: float, grams: list[list[np.ndarray]]) -> np.ndarray:
     """‖Z‖²_F is the sum of the Hadamard product of the modes' Gram matrices."""
-    return ridge * np.prod([sum(mode) for mode in grams], axis=0).sum(axis=(1, 2))
+    return ridge * np.prod([np.sum(mode, axis=0) for mode in grams], axis=0).sum(axis=(1, 2))
 
 
 def _ridge_slope(ridge: float, grams: list[list[np.ndarray]], mode: int) -> np.ndarray:
-    others = np.prod([sum(pieces) for k, pieces in enumerate(grams) if k != mode], axis=0)
+    others = np.prod(
+        [np.sum(pieces, axis=0) for k, pieces in enumerate(grams) if k != mode], axis=0
+    )
     return np.ascontiguousarray(2 * ridge * others.transpose(1, 2, 0), np.float32)
 
 

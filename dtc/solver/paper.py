@@ -6,16 +6,17 @@ from dtc.execution.tensor import Factors, Tensor
 from dtc.kernels.vectors import LANES
 from dtc.model.reducer import Reducer
 from dtc.model.units import Warp
+from dtc.options import Options
 from dtc.solver import pilot as als
 from dtc.solver.budget import paper_resolution
 from dtc.solver.fitted import Fitted, Problem
 from dtc.solver.holdout import FOLDS, TUNE
+from dtc.solver.judge import Judge
 from dtc.solver.lbfgs import Effort
 from dtc.solver.levels import Group, LevelFit, Settings
 from dtc.solver.pilot import Pilot
-from dtc.solver.pilot_search import Judge, search
+from dtc.solver.pilot_search import search
 
-_WIDTH = 1.0
 _TOLERANCE = 1.5e-3  # relative gain a pass, below which a level has converged
 _MOST_PASSES = 1000
 _WORK = 3e6  # entries × rank, below which there is time to converge more tightly
@@ -23,27 +24,29 @@ _WORK = 3e6  # entries × rank, below which there is time to converge more tight
 
 def fit_paper(problem: Problem) -> Fitted:
     """Standard units are the paper's here: the bounds are −1 and 1."""
-    tensor, options = problem.tensor, problem.options
+    tensor, options, entries = problem.tensor, problem.options, problem.budget.entries
     rank = options.rank or _chosen_rank(problem)
-    resolution = options.resolution or paper_resolution(problem.shape, problem.entries, rank)
+    resolution = options.resolution or paper_resolution(problem.shape, entries, rank)
     levels = np.arange(1 - resolution, resolution) / resolution  # the two ends' signs cancel
 
-    spare = _WORK / (problem.entries * rank)
+    spare = _WORK / (entries * rank)
     starts = range(problem.budget.starts(rank))
     epochs = int(np.clip(4 * spare, 4, 20))
     jobs = [(max(rank - 1, 1), epochs, options.seed, start) for start in starts]
     pilots = tensor.each("start", _rough_pilot, jobs, rank)
     noise = max(min(pilot.misfit for pilot in pilots) ** 0.5, 1 / resolution)
     near = np.abs(problem.sampled[:, None] - levels) < 2 * noise
-    whole = Group(levels, levels, np.full(len(levels), 1 / noise), noise * (near.mean(axis=0) + 0.05))
+    whole = Group(
+        levels, levels, np.full(len(levels), 1 / noise), noise * (near.mean(axis=0) + 0.05)
+    )
 
     # A level with almost every entry on one side could shave at its tiny loss for ever.
-    negligible = 0.04 * noise * problem.entries
+    negligible = 0.04 * noise * entries
     effort = Effort(problem.budget.memory, _TOLERANCE / np.clip(spare, 1, 30), negligible)
     ridge = options.ridge or 0.0
-    summed_ridge = ridge * problem.entries  # the kernel's loss is a sum; the paper's is a mean
+    summed_ridge = ridge * entries  # the kernel's loss is a sum; the paper's is a mean
     settings = Settings(
-        options.loss, _WIDTH, problem.budget.lane_modes, effort, ridge=summed_ridge, offset=rank > 1
+        options.loss, problem.budget.lane_modes, effort, ridge=summed_ridge, offset=rank > 1
     )
     fits = [(pilots, group, settings) for group in whole.by_lanes()]
     groups, losses = zip(*tensor.each("levels", _fit_group, fits, rank), strict=True)
@@ -51,7 +54,9 @@ def fit_paper(problem: Problem) -> Fitted:
     reducer = Reducer((-1.0, 1.0), levels.tolist(), [1 / resolution] * len(levels))
     chosen = {"rank": rank, "resolution": resolution, "loss": options.loss, "ridge": ridge}
     chosen["passes"] = 1 + max(map(len, losses))
-    history = {f"loss, levels from {LANES * n}": list(enumerate(loss, 2)) for n, loss in enumerate(losses)}
+    history = {
+        f"loss, levels from {LANES * n}": list(enumerate(loss, 2)) for n, loss in enumerate(losses)
+    }
     return Fitted(reducer, None, list(groups), chosen, history)
 
 
@@ -66,8 +71,9 @@ def _rough_pilot(tensor: Tensor, rank: int, epochs: int, *seed: int) -> Pilot:
 def _chosen_rank(problem: Problem) -> int:
     """One more than the pilot needs, for the level's offset."""
     judge = Judge(problem.tensor.held_out(TUNE).values, problem.units.ends)
-    free = type(problem.options)(seed=problem.options.seed)
-    return search(problem.tensor, judge, [Warp()], free, problem.budget).pilot.rank + 1
+    return (
+        search(problem._replace(options=Options("cp", seed=problem.options.seed)), judge).rank + 1
+    )
 
 
 def _fit_group(

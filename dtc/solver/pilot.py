@@ -16,8 +16,6 @@ from dtc.execution.tensor import Factors, Tensor
 from dtc.kernels.squares import COUNT, PULL, RESIDUAL, SQUARE, SUM, TALLY, solve_rows
 from dtc.model.units import Warp
 
-K = __import__("json").loads(__import__("os").environ.get("K", "{}"))
-
 SETTLED_AGE = 5  # epochs in which the ridge doubles up to its full strength
 
 _WARM_EPOCHS = 2
@@ -79,7 +77,9 @@ def start(tensor: Tensor, rank: int, warp: Warp, ridge: float, *seed: int) -> Pi
     size = rank ** (-0.5 / len(tensor.sizes))
     mean, spread = 0.6 * size, 0.8 * size
     factors = [
-        tensor.map_mode(mode, partial(_random_rows, rank, mean, spread, (*seed, mode)), range(len(sizes)), sizes)
+        tensor.map_mode(
+            mode, partial(_random_rows, rank, mean, spread, (*seed, mode)), range(len(sizes)), sizes
+        )
         for mode, sizes in enumerate(tensor.sizes)
     ]
     prior = size**2 * np.eye(rank)
@@ -89,7 +89,9 @@ def start(tensor: Tensor, rank: int, warp: Warp, ridge: float, *seed: int) -> Pi
 
 
 def _random_rows(rank: int, mean: float, spread: float, seed: tuple, piece: int, size: int) -> Any:
-    return np.random.default_rng([*seed, piece]).normal(mean, spread, (size, rank)).astype(np.float32)
+    return (
+        np.random.default_rng([*seed, piece]).normal(mean, spread, (size, rank)).astype(np.float32)
+    )
 
 
 def epoch(tensor: Tensor, pilot: Pilot, folds: int) -> Pilot:
@@ -108,7 +110,9 @@ def without_weakest(tensor: Tensor, pilot: Pilot) -> Pilot:
     """Without the component that the others can best make up for."""
     second = pilot.second()
     irreplaceable = 1 / np.diag(np.linalg.inv(second + 1e-12 * np.eye(pilot.rank)))
-    return _only(tensor, pilot, np.delete(np.arange(pilot.rank), irreplaceable.argmin()))._replace(age=_WARM_EPOCHS)
+    return _only(tensor, pilot, np.delete(np.arange(pilot.rank), irreplaceable.argmin()))._replace(
+        age=_WARM_EPOCHS
+    )
 
 
 def averaged(tensor: Tensor, pilots: list[Pilot]) -> Pilot:
@@ -178,7 +182,9 @@ def _update(tensor: Tensor, pilot: Pilot, mode: int, folds: int) -> Pilot:
     covariance = variance * (inverses + np.tril(inverses, -1).transpose(0, 2, 1))
     average = final @ products[1, 0] / count
     mean, prior = _learned_prior(mean, (second[0] + covariance[0]) / rows, rows)
-    moments = Moments(mean * (not warming), average, prior, second[1] / count, covariance[1] / count)
+    moments = Moments(
+        mean * (not warming), average, prior, second[1] / count, covariance[1] / count
+    )
 
     def with_mode(by_mode: list, new: Any) -> list:
         return [*by_mode[:mode], new, *by_mode[mode + 1 :]]
@@ -202,7 +208,7 @@ def _learned_prior(mean: np.ndarray, second: np.ndarray, rows: float) -> tuple[n
 
 
 def _solve(terms: _Terms, equations: Partial, rows: np.ndarray) -> tuple[Any, Any, Any, _Sums]:
-    """The rows if the intercept stays, their drift for each unit that it moves, and their traits."""
+    """The rows if the intercept stays, their drift per unit that it moves, and their traits."""
     lines, rank = equations.terms, rows.shape[1]
     tally = lines[:, TALLY, : SQUARE + 1].astype(np.float64)
     counts, summed = tally[:, COUNT, None], lines[:, SUM, :rank]

@@ -52,7 +52,9 @@ def test_blocks_are_balanced_when_one_row_holds_most_entries(tmp_path):
     coords = random.integers(300, size=(3, 40_000))
     coords[0, :36_000] = 7
     source = listed(coords, random.random(40_000), (1000, 300, 300))
-    sizes = [outline.size for outline in dtc.ingest(source, tmp_path / "s", block_entries=4000).outlines]
+    sizes = [
+        outline.size for outline in dtc.ingest(source, tmp_path / "s", block_entries=4000).outlines
+    ]
     assert len(sizes) == 10 and max(sizes) < 1.2 * 4000
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from brief import few_rounds
 from distributed import Client, LocalCluster
 from oracles import hide, low_rank
 
@@ -14,13 +15,14 @@ def store(tmp_path_factory):
     return str(path)
 
 
-@pytest.fixture(scope="session")
-def quick():
+@pytest.fixture
+def quick(monkeypatch):
     """Options under which a block-wise fit takes few rounds."""
+    few_rounds(monkeypatch.setattr)
     return {"estimator": "paper", "rank": 2, "resolution": 2, "ridge": 1e-3}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def expected(store, quick):
     return dtc.fit(store, **quick).to_numpy()
 
@@ -28,5 +30,8 @@ def expected(store, quick):
 @pytest.fixture
 def client():
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster,
+        Client(cluster) as client,
+    ):
         yield client

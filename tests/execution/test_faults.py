@@ -22,10 +22,10 @@ from dtc.progress import listening
 NEVER = ("never", 0, 0, "SIGKILL")
 
 
-def run(interruption, *command, **how):
-    script = Path(__file__).with_name("interrupted.py")
+def run(interruption, *command):
+    script = Path(__file__).parent.with_name("interrupted.py")
     arguments = [sys.executable, script, *map(str, (*interruption, *command))]
-    return subprocess.run(arguments, capture_output=True, text=True, timeout=240, **how)
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=240)
 
 
 def tasks_in(finished):
@@ -40,7 +40,7 @@ def fit_command(store, quick, tmp_path):
 
 @contextmanager
 def separate_cluster(folder):
-    """A scheduler and one worker, each a process of its own. Gives the address and the scheduler."""
+    """A scheduler and a worker in processes of their own. Gives the address and the scheduler."""
     file = folder / f"scheduler-{time.monotonic_ns()}.json"
     common = ["--scheduler-file", file, "--host", "127.0.0.1", "--no-dashboard"]
     common += ["--dashboard-address", "127.0.0.1:0"]
@@ -75,7 +75,7 @@ def test_workers_killed_added_and_retired_change_no_bit(store, quick, expected, 
         if stage == "levels" and done in events:
             events.pop(done)()
 
-    config = {"dtc.strategy": "blocks", "dtc.checkpoint-seconds": 2}
+    config = {"dtc.strategy": "blocks", "dtc.checkpoint-seconds": 1}
     with dask.config.set(config), listening(disturb):
         model = dtc.fit(store, **quick, workdir=tmp_path)
     assert not events
@@ -96,7 +96,7 @@ def test_a_stopped_client_resumes(fit_command, expected, tmp_path, name, code):
 
 def test_a_killed_scheduler_is_named_and_the_job_resumes(fit_command, expected, tmp_path):
     with separate_cluster(tmp_path) as (address, scheduler):
-        lost = run(("levels", 4, scheduler.pid, "SIGKILL"), *fit_command, "--scheduler", address)
+        lost = run(("levels", 2, scheduler.pid, "SIGKILL"), *fit_command, "--scheduler", address)
     assert lost.returncode == 75 and "scheduler" in lost.stderr
     assert list(tmp_path.glob("*.dtc-work/fit-*/state"))
     with separate_cluster(tmp_path) as (address, _):
@@ -148,7 +148,14 @@ def test_ingest_resumes_and_a_half_written_store_is_named(tmp_path):
         table = pd.DataFrame(random.integers(30, size=(200, 3)), columns=list("ijk"))
         table.assign(y=random.random(200)).to_parquet(tmp_path / f"{number}.parquet")
     with separate_cluster(tmp_path) as (address, _):
-        command = ["ingest", tmp_path / "*.parquet", "--modes=i,j,k", "--value=y", "--scheduler", address]
+        command = [
+            "ingest",
+            tmp_path / "*.parquet",
+            "--modes=i,j,k",
+            "--value=y",
+            "--scheduler",
+            address,
+        ]
         from_scratch = tasks_in(run(NEVER, *command, "-o", tmp_path / "whole"))
         assert run(("splitting", 16, 0, "SIGKILL"), *command, "-o", tmp_path / "s").returncode == -9
         with pytest.raises(dtc.StorageError, match="half written"):
@@ -172,7 +179,11 @@ def test_a_cluster_reports_damage_unseen_paths_and_other_versions(client, tmp_pa
 def test_a_cluster_without_workers_is_named(store, quick):
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     config = {"dtc.worker-timeout": "1s", "dtc.strategy": "blocks"}
-    with LocalCluster(n_workers=0, **on_loopback) as cluster, Client(cluster) as client, dask.config.set(config):
+    with (
+        LocalCluster(n_workers=0, **on_loopback) as cluster,
+        Client(cluster) as client,
+        dask.config.set(config),
+    ):
         with pytest.raises(dtc.ClusterError, match="no workers"):
             dtc.fit(store, **quick)
         cluster.scale(1)
@@ -198,4 +209,8 @@ def test_a_full_disk_is_named_and_spares_the_earlier_output(store, tmp_path):
         pytest.skip("needs mount namespaces")
     ran = subprocess.run([*isolated, script], cwd=tmp_path, capture_output=True, text=True)
     assert "No space left on device" in ran.stderr and "Traceback" not in ran.stderr
-    assert ran.stdout.splitlines()[-3:] == ["exit 74", "<dtc.Model cp, rank 1, shape (22, 15, 10)>", "2"]
+    assert ran.stdout.splitlines()[-3:] == [
+        "exit 74",
+        "<dtc.Model cp, rank 1, shape (22, 15, 10)>",
+        "2",
+    ]

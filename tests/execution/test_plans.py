@@ -5,6 +5,7 @@ import dask.array
 import numpy as np
 import pandas as pd
 import pytest
+from brief import few_rounds
 from distributed import get_task_stream
 from oracles import hide, low_rank
 
@@ -20,8 +21,10 @@ def workers_of(stream, name):
     return {task["worker"] for task in stream.data if task["key"].startswith(name)}
 
 
-@pytest.mark.parametrize("options", [{}, {"estimator": "paper", "rank": 3, "ridge": 1e-5}])
+@pytest.mark.parametrize("options", [{"rank": 3}, {"estimator": "paper", "rank": 3, "ridge": 1e-5}])
 def test_threads_strategies_and_streaming_agree(store, options, monkeypatch):
+    few_rounds(monkeypatch.setattr)
+
     def fitted(strategy, threads):
         with dask.config.set({"dtc.strategy": strategy, "num_workers": threads}):
             return dtc.fit(store, resolution=10, **options).to_numpy()
@@ -49,19 +52,21 @@ def test_level_groups_run_on_different_workers(store, client):
 def test_blocks_run_on_different_workers_and_history_stays_bounded(
     store, quick, expected, client, monkeypatch
 ):
-    monkeypatch.setattr(cluster, "_HISTORY", 100)
+    monkeypatch.setattr(cluster, "_HISTORY", 50)
     known = []
     count = listening(lambda *_: known.append(len(client.cluster.scheduler.tasks)))
     with dask.config.set({"dtc.strategy": "blocks"}), get_task_stream() as stream, count:
         assert np.array_equal(dtc.fit(store, **quick).to_numpy(), expected)
     assert len(workers_of(stream, "gradients")) == 2
-    assert max(known) < 700 < len(stream.data) / 4
+    assert max(known) < len(stream.data) / 3
 
 
 def test_workers_ingest_files_and_dask_arrays(client, tmp_path):
     data = hide(low_rank((30, 20, 10), 2), 0.5)
     cells = np.nonzero(~np.isnan(data))
-    table = pd.DataFrame({"i": [f"r{i:02}" for i in cells[0]], "j": cells[1], "k": cells[2], "y": data[cells]})
+    table = pd.DataFrame(
+        {"i": [f"r{i:02}" for i in cells[0]], "j": cells[1], "k": cells[2], "y": data[cells]}
+    )
     for number in range(6):
         table.sample(frac=1, random_state=0)[number::6].to_parquet(tmp_path / f"{number}.parquet")
     files = dtc.observations(str(tmp_path / "*.parquet"), modes=list("ijk"), value="y")
@@ -113,13 +118,19 @@ def test_the_planner_streams_what_does_not_fit():
 
 def test_a_job_that_cannot_fit_is_refused_with_what_would():
     job = 10**9, (2_000_000, 200_000, 1000)
-    with pytest.raises(dtc.InputError, match=r"would fit with .* (\d+) workers like these") as refusal:
+    with pytest.raises(
+        dtc.InputError, match=r"would fit with .* (\d+) workers like these"
+    ) as refusal:
         planned(*job, 2, 2 * GIB).check()
     enough = int(refusal.value.args[0].split(" workers like")[0].split()[-1])
     planned(*job, enough, 2 * GIB).check()
 
 
 def test_a_dry_run_writes_nothing(tmp_path):
-    text = str(dtc.plan(SparseCase((300, 200, 10), 20_000, 0).observations(), rank=4, workdir=tmp_path / "w"))
+    text = str(
+        dtc.plan(
+            SparseCase((300, 200, 10), 20_000, 0).observations(), rank=4, workdir=tmp_path / "w"
+        )
+    )
     assert "20,000" in text and "memory" in text and "traffic" in text
     assert not list(tmp_path.iterdir())

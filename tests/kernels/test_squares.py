@@ -36,7 +36,9 @@ def test_equations_and_their_solution_agree_with_numpy(shape, rank, entries):
         residuals = values[own] - 0.25 - fits[own]
         tally = own.sum(), residuals.sum(), (residuals**2).sum()
         np.testing.assert_allclose(out[row, squares.TALLY, :3], tally, rtol=1e-3, atol=1e-2)
-        np.testing.assert_allclose(out[row, squares.SUM, :rank], x[own].sum(0), rtol=1e-3, atol=1e-2)
+        np.testing.assert_allclose(
+            out[row, squares.SUM, :rank], x[own].sum(0), rtol=1e-3, atol=1e-2
+        )
         inverses.append(np.linalg.inv(x[own].T @ x[own] + own.sum() * per_entry + per_row))
         step = inverses[-1] @ x[own].T @ residuals
         np.testing.assert_allclose(sides[0, row], step, atol=5e-3 * np.abs(step).max() + 1e-5)

@@ -46,7 +46,9 @@ def test_a_saved_model_is_the_same_model(model, tmp_path, monkeypatch, in_memory
         assert np.array_equal(loaded.interval(CELLS), model.interval(CELLS))
 
 
-def test_a_large_model_goes_to_storage_without_passing_through_the_client(data, tmp_path, monkeypatch):
+def test_a_large_model_goes_to_storage_without_passing_through_the_client(
+    data, tmp_path, monkeypatch
+):
     expected = dtc.fit(data, rank=3).to_numpy()
     monkeypatch.setattr(saving, "IN_MEMORY_BYTES", 0)
     model = dtc.fit(data, rank=3, workdir=tmp_path)

@@ -124,7 +124,9 @@ def test_the_final_model_uses_the_held_out_entries():
     data = hide(truth, 0.6)
     seen = ~np.isnan(data)
     model = dtc.fit(data)
-    assert np.abs(model.to_numpy() - truth)[seen].max() < 0.1  # a row left out would be off by up to 1
+    assert (
+        np.abs(model.to_numpy() - truth)[seen].max() < 0.1
+    )  # a row left out would be off by up to 1
 
 
 def test_long_thin_modes_are_shared_between_levels():

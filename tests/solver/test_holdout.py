@@ -79,7 +79,9 @@ def test_intervals_are_calibrated_and_follow_the_noise():
     model, gaps = dtc.fit(data, rank=2), np.isnan(data)
     gaps[5] = False
     for wanted in 0.5, 0.9, 0.99:
-        assert coverage(model, np.nonzero(gaps), values[gaps], wanted) == pytest.approx(wanted, abs=0.025)
+        assert coverage(model, np.nonzero(gaps), values[gaps], wanted) == pytest.approx(
+            wanted, abs=0.025
+        )
     low, high = model.interval(tuple(np.indices(truth.shape)))
     widths = (high - low).mean(axis=(1, 2))
     assert 3.5 < widths[20:].mean() / widths[6:20].mean() < 6.5

@@ -8,6 +8,7 @@ import signal
 import sys
 
 import dask
+from brief import few_rounds
 
 from dtc import progress
 from dtc.cli import main
@@ -34,7 +35,8 @@ def listen(now, done, total):
 
 
 runner.Threads.run, cluster.Cluster.run = counted(runner.Threads.run), counted(cluster.Cluster.run)
-dask.config.set({"dtc.strategy": "blocks", "dtc.checkpoint-seconds": 0.3 * (stage != "splitting")})
+few_rounds(setattr)
+dask.config.set({"dtc.strategy": "blocks", "dtc.checkpoint-seconds": 0 if stage != "never" else 45})
 with progress.listening(listen):
     code = main([*command, "--quiet"])
 print("tasks", tasks_run)
