@@ -10,7 +10,7 @@ from dtc.model.reducer import Reducer
 from dtc.solver import level_search, pilot_search
 from dtc.solver.fitted import Fitted, Problem, Tested
 from dtc.solver.holdout import FOLDS, TEST, TUNE
-from dtc.solver.judge import Judge
+from dtc.solver.judge import Judge, leads
 from dtc.solver.level_search import Recipe
 from dtc.solver.pilot import Pilot, averaged
 
@@ -81,9 +81,11 @@ def _choose(problem: Problem, judge: Judge) -> tuple[_Stage, dict[str, list]]:
         pilots = [pilot, *pilot_search.siblings(problem, pilot)]
         mean = averaged(tensor, pilots)
         reducer, values = stage.reducer(judge, mean), tensor.pilot_values(mean.factors, TUNE)
-        scores = [tensor.level_scores(group, TUNE) for group in best.groups]
-        reducer, errors = level_search.tune_reducer(reducer, scores, values, judge)
-        if errors.sum() < 0.998 * best.errors.sum():
+        errors = judge.errors(reducer.from_pilot(values))
+        if reducer.blend < 1:
+            scores = [tensor.level_scores(group, TUNE) for group in best.groups]
+            reducer, errors = level_search.tune_reducer(reducer, scores, values, judge)
+        if leads(errors, best.errors):
             stage = _Stage(pilots, best.recipe._replace(reducer=reducer), best.groups)
     return stage, history
 

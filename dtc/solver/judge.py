@@ -38,6 +38,12 @@ def gains(challenger: np.ndarray, holder: np.ndarray) -> bool:
     return squared > 1.5 or squared + _standard_errors(np.sqrt(holder) - np.sqrt(challenger)) > 2
 
 
+def preferred(challenger: np.ndarray, holder: np.ndarray) -> bool:
+    """Between equals: the lower squared errors, or within one standard error the lower absolute."""
+    squared = _standard_errors(holder - challenger)
+    return squared > 0 if abs(squared) > 1 else np.sqrt(challenger).sum() < np.sqrt(holder).sum()
+
+
 def leads(challenger: np.ndarray, holder: np.ndarray) -> bool:
     """Whether both its squared and its absolute errors are lower, by chance or not."""
     lower = challenger.sum() < (1 - _WORTHWHILE) * holder.sum()
@@ -46,4 +52,4 @@ def leads(challenger: np.ndarray, holder: np.ndarray) -> bool:
 
 def _standard_errors(differences: np.ndarray) -> float:
     """How many of them the mean difference lies from 0."""
-    return float(differences.sum() / np.sqrt((differences**2).sum()))
+    return float(differences.sum() / (np.sqrt((differences**2).sum()) or 1))

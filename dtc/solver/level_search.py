@@ -1,5 +1,6 @@
 """The anchored levels: their places, anchor, stop, softness and blend, chosen on the TUNE fold."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from dtc.model.reducer import Reducer
 from dtc.solver.budget import Budget
 from dtc.solver.fitted import Problem
 from dtc.solver.holdout import TUNE
-from dtc.solver.judge import Judge, gains
+from dtc.solver.judge import Judge, gains, preferred
 from dtc.solver.lbfgs import Effort
 from dtc.solver.levels import WIDTH, Group, LevelFit, Position, Settings
 from dtc.solver.pilot import Pilot
@@ -61,14 +62,13 @@ def search(problem: Problem, pilot: Pilot, judge: Judge) -> Trial:
         settings = Settings(options.loss, budget.lane_modes, Effort(budget.memory, _TOLERANCE))
         recipes = [Recipe(levels, settings._replace(anchor=a), placed) for a in anchors]
         jobs = [(pilot, recipe, judge, values, budget) for recipe in recipes]
-        return min(tensor.each("levels", _try, jobs, pilot.rank), key=lambda t: t.errors.sum())
+        return reduce(_better, tensor.each("levels", _try, jobs, pilot.rank))
 
     first, *finer = [options.resolution] if options.resolution else budget.resolutions(pilot.rank)
     anchors = _ANCHORS if budget.thorough else _ANCHORS[:1]
     best = best_for(first, anchors if options.anchor is None else (float(options.anchor),))
     for resolution in finer:
-        trial = best_for(resolution, (best.recipe.settings.anchor,))
-        best = trial if trial.errors.sum() < best.errors.sum() else best
+        best = _better(best, best_for(resolution, (best.recipe.settings.anchor,)))
     alone = judge.errors(reducer.from_pilot(values))
     if gains(best.errors, alone):
         return best
@@ -95,7 +95,11 @@ def tune_reducer(
         blend = float(np.clip((toward * missed).sum() / ((toward**2).sum() + 1e-30), 0, 1))
         errors = judge.errors(of_signs + blend * toward)
         tuned.append((reducer._replace(softness=softness, blend=blend), errors))
-    return min(tuned, key=lambda pair: pair[1].sum())
+    return reduce(lambda best, pair: pair if preferred(pair[1], best[1]) else best, tuned)
+
+
+def _better(holder: Trial, challenger: Trial) -> Trial:
+    return challenger if preferred(challenger.errors, holder.errors) else holder
 
 
 def _place(
@@ -136,7 +140,7 @@ def _try(
         scores = [tensor.level_scores(group, TUNE) for group in groups]
         reducer, errors = tune_reducer(recipe.reducer, scores, values, judge)
         path.append((passes, float(errors.sum() / max(len(errors), 1))))
-        if best is None or errors.sum() < best.errors.sum():
+        if best is None or preferred(errors, best.errors):
             kept = None if budget.thorough else positions
             tuned = Recipe(recipe.levels, recipe.settings, reducer, passes, kept)
             best = Trial(tuned, groups, errors, path)
