@@ -123,7 +123,7 @@ def _synthetic(random):
 
 
 def _tuned_ridge_cp(case):
-    """Plain NumPy, sharing no code with dtc. Rank, ridge and centring are tuned on held-out cells."""
+    """In plain NumPy, with rank, ridge and centring tuned on held-out cells."""
     cells = np.array(np.nonzero(~np.isnan(case.data)))
     values = case.data[tuple(cells)]
     train = np.random.default_rng(0).random(len(values)) > 0.15

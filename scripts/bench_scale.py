@@ -86,8 +86,8 @@ def passes(folder):
     def compare(name, threads):
         with session(None) as current, ThreadPoolExecutor(threads) as pool:
             needs = job(SHAPE, blocks.count, len(blocks), len(blocks.shards), Options(rank=rank))
-            tensor = Tensor(blocks, current.runner(), current.plan(needs, stored=False))
-            tensor.prepare(Preparation(np.float32))
+            tensor = Tensor(blocks, current.runner())
+            tensor.prepare(current.plan(needs, stored=False), Preparation(np.float32))
             placed = tensor.map(np.array, factors)
 
             def blockwise():

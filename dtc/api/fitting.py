@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
+from functools import partial
 from typing import Any
 
 from dtc import storage
@@ -18,6 +19,7 @@ from dtc.errors import InputError
 from dtc.execution import ingest as tasks
 from dtc.execution.plan import Plan
 from dtc.execution.session import Session, session
+from dtc.execution.tensor import Tensor
 from dtc.model.model import Model
 from dtc.options import Options
 from dtc.solver.budget import job
@@ -78,16 +80,14 @@ def fitted(
             inspect(observed)
         mirror = mirror_of(current, observed, options)
         blocks = _ingested(current, mirrored(observed, mirror), halve=True) if mirror else observed
-        sizes = blocks.shape, blocks.count, len(blocks), len(blocks.shards)
-        plan = current.plan(job(*sizes, options), stored=blocks.path is not None)
-        plan.check()
+        planner = partial(current.plan, stored=blocks.path is not None)
         identity = blocks.token, astuple(options), mirror
         checkpoint = current.folder("fit", *identity) if current.resumable else None
         spill = None
         if current.resumable or (blocks.path and not lasting and not current.cluster):
             spill = current.folder("factors", *identity)
         runner = current.runner(checkpoint)
-        model = fit_blocks(observed, blocks, options, mirror, runner, runner.remember(plan), spill)
+        model = fit_blocks(observed, blocks, options, mirror, runner, planner, spill)
         del runner
         if lasting and spill and model.is_stored:
             current.spare(spill)
@@ -121,14 +121,16 @@ def plan(data: Any, *, workdir: storage.Path | None = None, **options: Any) -> P
     chosen = Options(**options)
     with session(workdir) as current:
         if blocks := _opened(data):
-            sizes, stored = (blocks.shape, blocks.count, len(blocks), len(blocks.shards)), True
+            count, cuts, stored = blocks.count, (len(blocks), len(blocks.shards)), True
+            rows = Tensor(blocks, current.runner()).rows
         else:
             source = observations(data).source_for(chosen.symmetric or None)
             staged = _is_staged(current, source)
             axes, count = tasks.measure(source, current.runner(here=not staged))
-            shape, stored = shape_of(axes), staged or bool(current.cluster and current.resumable)
-            sizes = shape, count, *blocking.counts(count, shape, None)
-        planned = current.plan(job(*sizes, chosen), stored)
+            rows = tuple(min(axis.size, count) for axis in axes)  # at most
+            cuts = blocking.counts(count, shape_of(axes), None)
+            stored = staged or bool(current.cluster and current.resumable)
+        planned = current.plan(job(rows, count, *cuts, chosen), stored)
         planned.check()
         return planned
 

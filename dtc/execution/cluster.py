@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import platform
 import sys
 import time
 import uuid
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 _HISTORY = 4000  # tasks that the scheduler may remember before their history is cut
 _POLL_SECONDS = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Worker(NamedTuple):
@@ -196,13 +199,19 @@ def _compare(client: str, worker: str, who: str) -> None:
 
 def _on_worker(versions: str, call: Call, *inputs: Any) -> Any:
     _compare(versions, _versions(), "a worker")  # it may have joined since the job began
-    _use_one_blas_thread()
+    _tune_worker()
     return call(*inputs)
 
 
 @cache
-def _use_one_blas_thread() -> None:
+def _tune_worker() -> None:
     threadpool_limits(1, "blas")  # its rounding must not depend on the worker's size
+    if platform.libc_ver()[0] == "glibc":
+        # Dask's nanny has every array over 128 KiB mapped afresh, and the page faults then cost
+        # more than the work on a block. These are the values to which glibc itself would drift.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
 
 
 def _first_unseen(paths: list[str]) -> str | None:

@@ -61,7 +61,12 @@ class Session:
             return Plan(job, [Worker(*w) for w in imagined], "cluster", chosen_strategy(), True)
         if self.cluster:
             return Plan(job, self.cluster.workers, "cluster", chosen_strategy(), stored)
-        machine = Worker(self._threads.threads, psutil.virtual_memory().total)
+        memory = psutil.virtual_memory().total
+        if stored:  # what stays in memory is then a choice, and a container's limit bears on it
+            from distributed.system import memory_limit
+
+            memory = memory_limit()
+        machine = Worker(self._threads.threads, memory)
         return Plan(job, [machine], "threads", chosen_strategy(), stored)
 
     def spare(self, folder: str) -> None:

@@ -46,13 +46,14 @@ def _middle(number: int, count: int) -> float:
 class Tensor:
     """Finds the rows that have entries. Passes can begin after `prepare`."""
 
-    def __init__(self, blocks: Blocks, runner: Runner, plan: Plan) -> None:
-        self.runner, self._plan, self.order = runner, plan, sort_order(blocks.shape)
+    def __init__(self, blocks: Blocks, runner: Runner) -> None:
+        self.runner, self.order = runner, sort_order(blocks.shape)
         self._homes = [_middle(n, len(blocks.shards)) for n in range(len(blocks.shards))]
         self._shards = self._per_shard(list, blocks.shards)
         self._rows = self._per_shard(shard.rows_in, self._shards)
         merged = runner.fetch(runner.reduce(shard.merge_rows, self._rows, urgent=True))
         self.ids = [mode.ids for mode in merged]
+        self.rows = tuple(map(len, self.ids))
         self.fullest = [m.ids[np.argsort(-m.counts, kind="stable")[:_FULLEST]] for m in merged]
         self.sizes = [[len(piece) for piece in _cut(ids)] for ids in self.ids]
         self.counts = self.map(
@@ -64,7 +65,8 @@ class Tensor:
         # By shard, mode and piece: how many rows are touched.
         self._touched = runner.fetch(self._per_shard(_lengths, self._footprints))
 
-    def prepare(self, preparation: Preparation) -> None:
+    def prepare(self, plan: Plan, preparation: Preparation) -> None:
+        self._plan = plan
         resident = map(self._plan.is_resident, range(len(self._homes)))
         build = partial(Shard, self.order, preparation)
         self._shards = self._per_shard(build, self._shards, self._rows, self._footprints, resident)

@@ -8,8 +8,7 @@ from dtc.kernels.ordering import sort_order
 from dtc.kernels.vectors import LANES
 from dtc.options import Options
 
-RANKS = (4, 8, 16, 32, 64)
-
+_RANKS = (8, 16, 32, 64)
 _THOROUGH_ENTRIES = 2_000_000  # up to here, each setting is tried in a fit of its own
 _PASS_WORK = 2e8  # entries × rank, beyond which no rank above 8 is tried
 _PILOT_WORK = 2e11
@@ -49,13 +48,13 @@ class Budget(NamedTuple):
         return tuple(affordable[-2:]) or (8,)
 
 
-def budget(shape: tuple[int, ...], entries: int, options: Options) -> Budget:
-    rows, order = [min(size, entries) for size in shape], sort_order(shape)
-    # No tensor has a rank above the first; the pilot prunes what the second leaves in excess.
+def budget(rows: tuple[int, ...], entries: int, options: Options) -> Budget:
+    """`rows` counts, for each mode, the rows that have entries."""
+    # No tensor has a rank above the first; with the second, there are as many unknowns as entries.
     useful = min(math.prod(rows) // max(rows), max(entries // sum(rows), 4))
-    highest = min(useful, max(8, int(_PASS_WORK / entries)))
-    ranks = tuple(dict.fromkeys(min(rank, useful) for rank in RANKS[1:] if rank < 2 * highest))
-    ranks = tuple(rank for rank in ranks if rank <= max(highest, 8)) or (highest,)
+    affordable = [rank for rank in _RANKS if rank <= max(_RANKS[0], _PASS_WORK / entries)]
+    ranks = tuple(sorted({min(rank, useful) for rank in affordable}))
+    order = sort_order(rows)
     thin = [length > _LONG_ROWS and entries < _THIN_ENTRIES * length for length in rows]
     shared = [mode for mode in order if thin[mode] and options.estimator == "anchored"]
     lane_modes = tuple(mode for mode in order if mode not in shared) or order[-1:]
@@ -64,7 +63,7 @@ def budget(shape: tuple[int, ...], entries: int, options: Options) -> Budget:
         (options.rank,) if options.rank else ranks,
         thorough,
         entries=entries,
-        order=len(shape),
+        order=len(rows),
         rows=sum(rows),
         tolerance=3e-4 if thorough else 0.01,
         window=4 if thorough else 2,
@@ -75,21 +74,20 @@ def budget(shape: tuple[int, ...], entries: int, options: Options) -> Budget:
     )
 
 
-def paper_resolution(shape: tuple[int, ...], entries: int, rank: int) -> int:
+def paper_resolution(rows: tuple[int, ...], entries: int, rank: int) -> int:
     """H ≈ t^(−1/2) balances the terms of the paper's error bound."""
-    t = min(max(shape), entries) * rank * len(shape) * math.log(entries + 1) / entries
+    t = max(rows) * rank * len(rows) * math.log(entries + 1) / entries
     return min(max(round(t**-0.5), 8), 64)
 
 
-def job(shape: tuple[int, ...], entries: int, blocks: int, shards: int, options: Options) -> Job:
-    limits = budget(shape, entries, options)
+def job(rows: tuple[int, ...], entries: int, blocks: int, shards: int, options: Options) -> Job:
+    limits = budget(rows, entries, options)
     rank = max(limits.ranks)
     levels = {
         "anchored": 2 * (options.resolution or max(limits.resolutions(rank))),
-        "paper": 2 * (options.resolution or paper_resolution(shape, entries, rank)) - 1,
+        "paper": 2 * (options.resolution or paper_resolution(rows, entries, rank)) - 1,
         "cp": 0,
     }[options.estimator]
-    rows = tuple(min(size, entries) for size in shape)
     lane_modes = limits.lane_modes if levels else ()
     vectors = 2 * limits.memory + 5
     return Job(entries, rows, blocks, shards, rank, lane_modes, vectors, -(-levels // LANES))

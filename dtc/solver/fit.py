@@ -1,11 +1,12 @@
 """From blocks to a model: survey the entries, run the estimator, gather the result."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from dtc.data.blocks import Blocks
-from dtc.execution.plan import Plan
+from dtc.execution.plan import Job, Plan
 from dtc.execution.runner import Runner
 from dtc.execution.shard import Preparation
 from dtc.execution.tensor import Tensor
@@ -16,7 +17,7 @@ from dtc.options import Options
 from dtc.solver import holdout
 from dtc.solver.anchored import fit_anchored
 from dtc.solver.assembly import tables_of
-from dtc.solver.budget import budget
+from dtc.solver.budget import budget, job
 from dtc.solver.fitted import Problem, Tested
 from dtc.solver.paper import fit_paper
 from dtc.solver.preview import preview
@@ -32,10 +33,15 @@ def fit_blocks(
     options: Options,
     mirror: tuple[int, int] | None,
     runner: Runner,
-    plan: Plan,
+    planner: Callable[[Job], Plan],
     spill: str | None,
 ) -> Model:
     """`blocks` is `observed`, or with `mirror` the same entries at both of their cells."""
+    tensor = Tensor(blocks, runner)
+    plan = planner(job(tensor.rows, blocks.count, len(blocks), len(blocks.shards), options))
+    plan.check()
+    plan = runner.remember(plan)
+
     values, paper = survey_values(blocks, runner), options.estimator == "paper"
     low, high = map(float, values.range if options.bounds is None else options.bounds)
     if paper:
@@ -43,18 +49,18 @@ def fit_blocks(
     else:
         units = values.units(*np.clip(values.inliers(), low, high).tolist())
 
-    tensor, pattern = Tensor(blocks, runner, plan), ""
+    pattern = ""
     if paper and options.rank:  # nothing is left to choose
-        tensor.prepare(Preparation(units.standardise))
+        tensor.prepare(plan, Preparation(units.standardise))
     else:
-        folds = holdout.design(blocks, runner, list(map(len, tensor.ids)), options.seed, mirror)
+        folds = holdout.design(blocks, runner, tensor.rows, options.seed, mirror)
         pattern = folds.describe([axis.name for axis in blocks.axes])
         regroup = folds.share > _REGROUP_SHARE
-        tensor.prepare(Preparation(units.standardise, folds.of, holdout.FOLDS, regroup))
+        tensor.prepare(plan, Preparation(units.standardise, folds.of, holdout.FOLDS, regroup))
 
     sampled = units.standardise(values.sampled).astype(np.float64)
-    limits = budget(blocks.shape, blocks.count, options)
-    problem = Problem(tensor, blocks.shape, units, sampled, options, limits)
+    limits = budget(tensor.rows, blocks.count, options)
+    problem = Problem(tensor, units, sampled, options, limits)
     fitted = fit_paper(problem) if paper else fit_anchored(problem)
 
     summary = {

@@ -15,7 +15,6 @@ from dtc.solver.pilot import Pilot
 
 class Problem(NamedTuple):
     tensor: Tensor
-    shape: tuple[int, ...]
     units: Units
     sampled: np.ndarray  # standard values
     options: Options

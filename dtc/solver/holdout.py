@@ -52,7 +52,7 @@ class Holdout(NamedTuple):
 
 
 def design(
-    blocks: Blocks, runner: Runner, rows: list[int], seed: int, mirror: tuple[int, int] | None
+    blocks: Blocks, runner: Runner, rows: tuple[int, ...], seed: int, mirror: tuple[int, int] | None
 ) -> Holdout:
     """Holds out fibres if the observed ones are so full that chance cannot explain the empty."""
     holdout = Holdout(min(_SHARE, _MOST / blocks.count), seed, mirror)

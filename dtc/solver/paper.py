@@ -26,7 +26,7 @@ def fit_paper(problem: Problem) -> Fitted:
     """Standard units are the paper's here: the bounds are −1 and 1."""
     tensor, options, entries = problem.tensor, problem.options, problem.budget.entries
     rank = options.rank or _chosen_rank(problem)
-    resolution = options.resolution or paper_resolution(problem.shape, entries, rank)
+    resolution = options.resolution or paper_resolution(tensor.rows, entries, rank)
     levels = np.arange(1 - resolution, resolution) / resolution  # the two ends' signs cancel
 
     spare = _WORK / (entries * rank)
