@@ -56,12 +56,15 @@ class Cluster:
     remote = True
 
     def __init__(self, client: Client) -> None:
+        from dtc.execution.stranded import FreeStrandedTasks
+
         self._client, self._job, self._sent, self._remembered = client, uuid.uuid4().hex, 0, 0
         self._patience = parse_timedelta(dask.config.get("dtc.worker-timeout", "20s"))
         with _naming_failures():
             self._addresses = self._await_workers()
             described = client.scheduler_info(n_workers=-1)["workers"].values()
             self._check_versions()
+            client.register_plugin(FreeStrandedTasks())
         from distributed.system import MEMORY_LIMIT
 
         self.workers = [Worker(w["nthreads"], w["memory_limit"] or MEMORY_LIMIT) for w in described]
@@ -107,7 +110,7 @@ class Cluster:
         with _naming_failures():
             while True:
                 try:  # a result may be lost with the last worker just before it is collected
-                    return self._client.sync(collect, callback_timeout=self._patience + 60)
+                    return self._client.sync(collect, callback_timeout=60)
                 except TimeoutError:
                     self._await_workers()
 

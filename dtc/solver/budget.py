@@ -14,7 +14,7 @@ _PASS_WORK = 2e8  # entries × rank, beyond which no rank above 8 is tried
 _PILOT_WORK = 2e11
 _START_WORK = 3e5
 _LEVEL_WORK = 1e8
-_LONG_ROWS, _THIN_ENTRIES = 100_000, 100  # a mode is shared if longer, with fewer entries a row
+_LONG_ROWS, _THIN_ENTRIES = 100_000, 1000  # a mode is shared if longer, with fewer entries a row
 
 
 class Budget(NamedTuple):

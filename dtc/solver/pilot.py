@@ -75,7 +75,7 @@ class Pilot(NamedTuple):
 def start(tensor: Tensor, rank: int, warp: Warp, ridge: float, *seed: int) -> Pilot:
     """Random rows about a positive mean, from which main effects are found first."""
     size = rank ** (-0.5 / len(tensor.sizes))
-    mean, spread = 0.6 * size, 0.8 * size
+    mean = spread = size / np.sqrt(2)
     factors = [
         tensor.map_mode(
             mode, partial(_random_rows, rank, mean, spread, (*seed, mode)), range(len(sizes)), sizes
@@ -96,7 +96,8 @@ def _random_rows(rank: int, mean: float, spread: float, seed: tuple, piece: int,
 
 def epoch(tensor: Tensor, pilot: Pilot, folds: int) -> Pilot:
     """Update every mode once, on the first `folds` folds."""
-    for mode in tensor.order:
+    # The longest mode goes last: its thin rows would overfit the others' random start.
+    for mode in (*tensor.order[1:], tensor.order[0]):
         pilot = _update(tensor, pilot, mode, folds)
     return pilot._replace(age=pilot.age + 1, misfits=(*pilot.misfits, pilot.misfit))
 

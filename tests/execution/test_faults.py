@@ -69,6 +69,7 @@ def test_workers_killed_added_and_retired_change_no_bit(store, quick, expected, 
         3: lambda: os.kill(next(iter(pids().values())), signal.SIGKILL),
         6: lambda: (client.cluster.scale(3), client.wait_for_workers(3)),
         9: lambda: client.retire_workers([next(iter(pids()))]),
+        11: lambda: [os.kill(pid, signal.SIGKILL) for pid in pids().values()],  # all at once
     }
 
     def disturb(stage, done, total):
