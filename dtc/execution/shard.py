@@ -10,7 +10,7 @@ import numpy as np
 
 from dtc.data.blocks import Block, Readable, join
 from dtc.kernels import ordering, squares
-from dtc.kernels.cells import Directory
+from dtc.kernels.cells import Directory, cell_hashes
 from dtc.kernels.stacks import LevelStack, Pieces, stack
 from dtc.kernels.vectors import LANES, aligned_zeros
 
@@ -144,6 +144,19 @@ class Shard:
         for mode, gradient in stacked.gradients().items():
             result |= self._by_piece(mode, gradient)
         return result
+
+    def fibre_products(self, factors: list[Pieces], mode: int, folds: int) -> dict[Any, Partial]:
+        """(YᵀY − its diagonal) · factor, where the rows of Y are the fibres along `mode`."""
+        from scipy.sparse import csr_array
+
+        factor = np.concatenate(factors[mode])
+        out = np.zeros(factor.shape)
+        for index, values in self._blocks(folds):
+            fibres, fibre_of = np.unique(cell_hashes(index, 0, ignored=[mode]), return_inverse=True)
+            tamed = np.clip(values, -3, 3)  # or the few largest would make the eigenvectors
+            unfolded = csr_array((tamed, (fibre_of, index[mode])), (len(fibres), len(factor)))
+            out += unfolded.T @ (unfolded @ factor) - (unfolded**2).sum(axis=0)[:, None] * factor
+        return self._by_piece(mode, out)
 
     def pilot_values(self, factors: list[Pieces], fold: int) -> np.ndarray:
         table, firsts = stack(factors, (squares.padded(factors[0][0].shape[1]),))

@@ -97,6 +97,10 @@ class Tensor:
         results = self._over_shards(Shard.equations, factors, mode, intercept, warp, folds)
         return self._sum_pieces(results, mode, whole=len(self.sizes[mode]) == 1)
 
+    def fibre_products(self, factors: Factors, mode: int, folds: int) -> list[Any]:
+        results = self._over_shards(Shard.fibre_products, factors, mode, folds)
+        return self._sum_pieces(results, mode, whole=len(self.sizes[mode]) == 1)
+
     def gradients(
         self, factors: Factors, modes: Sequence[int], row_bytes: int, *objective: Any
     ) -> tuple[Any, Factors]:

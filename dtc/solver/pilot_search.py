@@ -14,7 +14,9 @@ from dtc.solver.fitted import Problem
 from dtc.solver.holdout import TUNE
 from dtc.solver.judge import Judge, gains, leads
 from dtc.solver.pilot import Pilot
+from dtc.solver.spectral import improved
 
+_LITTLE_FOUND = 0.4  # of the mean's squared error: with more left, a spectral start is tried too
 _SKEWED = 1.0  # the skewness from which a root and a logarithm are tried
 _MOST_TO_ELIMINATE = 16  # at higher ranks one component more or less hardly matters
 _RIDGE_STEP, _RIDGE_STEPS = 1.6, 4
@@ -61,22 +63,14 @@ def siblings(problem: Problem, pilot: Pilot) -> list[Pilot]:
 
 def _grow(problem: Problem, judge: Judge) -> _Trial:
     """Double the rank, on each scale still in the running, until there are components to spare."""
-    options, budget, warps = problem.options, problem.budget, _warps(problem)
-    ridge, best = 1.0 if options.ridge is None else options.ridge, None
-    for rank in budget.ranks:
-        # A rank that the user has set may leave no slack, and then local minima are common.
-        seeds = range(budget.starts(rank) if options.rank else 1)
-        starts = [
-            als.start(problem.tensor, rank, warp, ridge, options.seed, seed)
-            for warp in warps
-            for seed in seeds
-        ]
-        found = _try_all(problem, judge, starts)
-        trials = [
-            min((t for t in found if t.pilot.warp == warp), key=lambda trial: trial.pilot.risk)
-            for warp in warps
-        ]
+    best, warps, spectral = None, _warps(problem), False
+    for rank in problem.budget.ranks:
+        trials = _fresh(problem, judge, rank, warps, spectral)
         latest = _best_of(trials)
+        if best is None and latest.errors.sum() > _LITTLE_FOUND * judge.errors(np.zeros(1)).sum():
+            others = _fresh(problem, judge, rank, warps, spectral=True)
+            if spectral := gains(_best_of(others).errors, latest.errors):
+                trials, latest = others, _best_of(others)
         # The pilot shrinks what it does not need, so a higher rank has the benefit of the doubt.
         if best and (gains(best.errors, latest.errors) or leads(best.errors, latest.errors)):
             break
@@ -86,6 +80,25 @@ def _grow(problem: Problem, judge: Judge) -> _Trial:
         warps = [t.pilot.warp for t in trials if t.errors.sum() <= 1.15 * latest.errors.sum()]
     assert best is not None
     return best
+
+
+def _fresh(
+    problem: Problem, judge: Judge, rank: int, warps: list[Warp], spectral: bool
+) -> list[_Trial]:
+    """One trial on each scale, from a new start."""
+    tensor, options = problem.tensor, problem.options
+    ridge = 1.0 if options.ridge is None else options.ridge
+    # A rank that the user has set may leave no slack, and then local minima are common.
+    seeds = range(problem.budget.starts(rank) if options.rank else 1)
+    starts = [als.start(tensor, rank, w, ridge, options.seed, s) for w in warps for s in seeds]
+    if spectral:
+        iterations = 8 if problem.budget.thorough else 4
+        starts = [improved(tensor, start, TUNE, iterations) for start in starts]
+    found = _try_all(problem, judge, starts)
+    return [
+        min((trial for trial in found if trial.pilot.warp == warp), key=lambda t: t.pilot.risk)
+        for warp in warps
+    ]
 
 
 def _eliminate(problem: Problem, judge: Judge, best: _Trial) -> _Trial:

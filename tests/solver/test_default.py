@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sparse
 import tensorly
 from oracles import hide, low_rank, rmse
 from tensorly.decomposition import parafac
@@ -33,6 +34,15 @@ def test_levels_beat_the_pilot_on_a_monotone_transform():
     assert rmse(anchored.to_numpy(), truth) < 0.5 * rmse(pilot.to_numpy(), truth)
     errors = anchored.summary["held_out"]["errors"]
     assert errors["model"]["rmse"] < errors["pilot"]["rmse"] < errors["mean"]["rmse"]
+
+
+def test_a_sparse_tensor_without_main_effects_is_found():
+    random, shape = np.random.default_rng(0), (3000, 1000, 100)
+    factors = [random.normal(size=(size, 3)) for size in shape]
+    cells = np.array([random.integers(size, size=450_000) for size in shape])
+    truth = np.prod([f[rows] for f, rows in zip(factors, cells, strict=True)], axis=0).sum(axis=1)
+    data = sparse.COO(cells, truth + 0.2 * random.normal(size=len(truth)), shape)
+    assert dtc.fit(data, "cp", 4, ridge=1).summary["held_out"]["errors"]["model"]["rmse"] < 0.3
 
 
 def test_pure_noise_gives_its_mean():
