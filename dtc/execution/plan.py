@@ -19,7 +19,9 @@ from dtc.kernels.vectors import LANES
 
 STRATEGIES = ("auto", "groups", "blocks")
 
-_PROCESS_BYTES = 270 * 2**20  # Python with Dask, Numba and Zarr loaded
+_PROCESS_BYTES = (
+    400 * 2**20
+)  # Python with Dask, Numba, Zarr and Arrow, and what its allocator keeps
 _USABLE = 0.8  # Dask pauses a worker beyond this share of its limit
 _RESIDENT = 0.6  # and spills beyond this one
 # Entries × rank in a pass. Below this, block tasks cost more than they gain.

@@ -34,6 +34,7 @@ class Preparation(NamedTuple):
     folds: Transform | None = None  # coords to 0, or to a small held-out fold
     fold_count: int = 1
     regroup: bool = False  # whether so many are held out that the rest need grouping again
+    stride: int = 0  # if set, every so-manyth entry is kept at hand, for passes over "0 folds"
 
 
 class Partial(NamedTuple):
@@ -103,16 +104,19 @@ class Shard:
         self._touched, self._order, self._preparation = touched, order, preparation
         self._streamed: Sequence[Readable] = () if resident else blocks
         self._resident: list[Block] = []
+        self._sample: list[Block] = []
         held_out: list[list[Block]] = [[] for _ in range(1, preparation.fold_count)]
         for block in blocks if resident or held_out else ():
             bulk, *rest = self._split(block.read(), preparation.fold_count)
             self._resident += [bulk] * resident
+            if preparation.stride:
+                self._sample.append(bulk.take(np.arange(0, len(bulk.values), preparation.stride)))
             for fold, part in zip(held_out, rest, strict=True):
                 fold.append(part)
         self._held_out = [join(fold) for fold in held_out]
 
     def __sizeof__(self) -> int:
-        blocks = self._resident + self._held_out
+        blocks = self._resident + self._sample + self._held_out
         rows = sum(len(directory.rows) for directory in self._directories)
         return sum(block.coords.nbytes + block.values.nbytes for block in blocks) + 16 * rows
 
@@ -171,6 +175,9 @@ class Shard:
         return np.array([np.concatenate(pieces)[rows] for pieces, rows in pairs])
 
     def _blocks(self, folds: int) -> Iterator[Block]:
+        if not folds:
+            yield from self._sample
+            return
         yield from self._resident
         for block in self._streamed:
             yield self._split(block.read(), 1)[0]

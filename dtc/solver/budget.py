@@ -12,6 +12,7 @@ _RANKS = (8, 16, 32, 64)
 _THOROUGH_ENTRIES = 2_000_000  # up to here, each setting is tried in a fit of its own
 _PASS_WORK = 2e8  # entries × rank, beyond which no rank above 8 is tried
 _PILOT_WORK = 2e11
+_SAMPLED_ENTRIES = 80  # for each row
 _START_WORK = 3e5
 _LEVEL_WORK = 1e8
 _LONG_ROWS, _THIN_ENTRIES = 100_000, 1000  # a mode is shared if longer, with fewer entries a row
@@ -29,6 +30,12 @@ class Budget(NamedTuple):
     lane_modes: tuple[int, ...]
     memory: int  # of L-BFGS
     most_epochs: int
+
+    @property
+    def stride(self) -> int:
+        """One entry in so many is enough for the pilot's first epochs; 0 if that saves little."""
+        stride = self.entries // (_SAMPLED_ENTRIES * self.rows)
+        return stride if stride >= 3 and not self.thorough else 0
 
     def epochs(self, rank: int) -> int:
         """Fewer at high ranks, which cost more and have no use for the last digit."""

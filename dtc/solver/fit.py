@@ -49,17 +49,17 @@ def fit_blocks(
     else:
         units = values.units(*np.clip(values.inliers(), low, high).tolist())
 
-    pattern = ""
+    limits, pattern = budget(tensor.rows, blocks.count, options), ""
     if paper and options.rank:  # nothing is left to choose
         tensor.prepare(plan, Preparation(units.standardise))
     else:
         folds = holdout.design(blocks, runner, tensor.rows, options.seed, mirror)
         pattern = folds.describe([axis.name for axis in blocks.axes])
         regroup = folds.share > _REGROUP_SHARE
-        tensor.prepare(plan, Preparation(units.standardise, folds.of, holdout.FOLDS, regroup))
+        split = folds.of, holdout.FOLDS, regroup, limits.stride
+        tensor.prepare(plan, Preparation(units.standardise, *split))
 
     sampled = units.standardise(values.sampled).astype(np.float64)
-    limits = budget(tensor.rows, blocks.count, options)
     problem = Problem(tensor, units, sampled, options, limits)
     fitted = fit_paper(problem) if paper else fit_anchored(problem)
 

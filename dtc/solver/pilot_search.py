@@ -151,6 +151,13 @@ def _try_all(problem: Problem, judge: Judge, starts: list[Pilot]) -> list[_Trial
 
 
 def _try(tensor: Tensor, pilot: Pilot, judge: Judge, budget: Budget, prune: bool) -> _Trial:
+    if budget.stride:  # with the ridge that all the entries will call for, so that nothing dies
+        rough = pilot._replace(ridge=pilot.ridge / budget.stride)
+        rough = converge(tensor, rough, 0, budget._replace(tolerance=3 * budget.tolerance), False)
+        pilot, budget = (
+            rough._replace(ridge=pilot.ridge),
+            budget._replace(tolerance=10 * budget.tolerance),
+        )
     pilot = converge(tensor, pilot, TUNE, budget, prune)
     estimates = judge.reducer(pilot).from_pilot(tensor.pilot_values(pilot.factors, TUNE))
     return _Trial(pilot, judge.errors(estimates))
