@@ -7,7 +7,7 @@ from paper import iq, showing, transform
 from paper.modes import Mode
 from scipy.stats import linregress
 
-TINY = Mode(2, (6,), (0.6,), 6, (2,), 2, (3,), (0.2,), (0.2,), 2, (0.5,))
+TINY = Mode(2, (6,), (0.6,), 6, (2,), 2, (3,), (0.2,), (0.2,), (), 2, (0.5,))
 
 
 class MadeUp:
@@ -41,6 +41,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(script.simulations, "MODELS", ("max",))
     monkeypatch.setattr(script.resolution, "MODELS", ("max",))
     monkeypatch.setattr(transform, "_SIDE", 8)
+    monkeypatch.setattr("dtc.solver.paper._MOST_PASSES", 10)  # these tests are not about accuracy
 
     def run(name):
         script.main(["-o", str(tmp_path), "--only", name, "--workers", "1"])

@@ -13,11 +13,11 @@ _LINES = {"default": showing.COLOURS["default"], "mean per edge": "grey"}
 def tasks(mode, files):
     networks, _ = files.networks()
     methods = [*splits.by_rank(mode.ranks), ("mean per edge", 0, _mean_per_edge)]
-    defaults = [
-        ("default", 0, partial(splits.fitted, symmetric=False)),
-        ("default, using mirror cells", 0, splits.fitted),
+    runs = [
+        *product(mode.hidden, methods),
+        *product(mode.default_hidden, [("default", 0, partial(splits.fitted, symmetric=False))]),
+        *product(mode.mirror_hidden, [("default, using mirror cells", 0, splits.fitted)]),
     ]
-    runs = [*product(mode.hidden, methods), *product(mode.default_hidden, defaults)]
     return [partial(splits.errors, networks, *run, n) for run in runs for n in range(mode.splits)]
 
 
