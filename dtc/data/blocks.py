@@ -34,7 +34,8 @@ class Block(NamedTuple):
         return self
 
     def take(self, entries: np.ndarray) -> Block:
-        return Block(self.coords.take(entries, axis=1), self.values.take(entries))
+        # "clip" only spares the bounds check.
+        return Block(*(array.take(entries, axis=-1, mode="clip") for array in self))
 
     def where(self, wanted: np.ndarray) -> Block:
         return self.take(np.flatnonzero(wanted))

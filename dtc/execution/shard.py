@@ -14,7 +14,6 @@ from dtc.kernels.cells import Directory, cell_hashes
 from dtc.kernels.stacks import LevelStack, Pieces, stack
 from dtc.kernels.vectors import LANES, aligned_zeros
 
-PIECE_ROWS = 2**15  # a mode's factor is kept, and moved, in pieces of this many rows
 LOSS = "loss"
 
 Transform = Callable[[np.ndarray], np.ndarray]
@@ -44,6 +43,11 @@ class Partial(NamedTuple):
     offsets: np.ndarray | None = None  # of its rows in the piece; None if it has them all
 
 
+def piece_rows(rows: int) -> int:
+    """A mode's factor is kept, and moved, in pieces of this many rows."""
+    return 2**13 if rows <= 2**16 else 2**15
+
+
 def rows_in(blocks: Sequence[Readable]) -> list[Rows]:
     return merge_rows([[_distinct(column) for column in block.read().coords] for block in blocks])
 
@@ -70,7 +74,8 @@ def footprint(own: list[Rows], ids: list[np.ndarray]) -> list[dict[int, np.ndarr
     """By mode and piece, the offsets of the rows that a shard touches."""
     touched = []
     for rows, all_ids in zip(own, ids, strict=True):
-        piece, offset = np.divmod(np.searchsorted(all_ids, rows.ids).astype(np.int32), PIECE_ROWS)
+        positions = np.searchsorted(all_ids, rows.ids).astype(np.int32)
+        piece, offset = np.divmod(positions, piece_rows(len(all_ids)))
         pieces, starts = np.unique(piece, return_index=True)
         touched.append(dict(zip(pieces.tolist(), np.split(offset, starts[1:]), strict=True)))
     return touched

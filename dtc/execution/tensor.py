@@ -14,7 +14,7 @@ from dtc.data.blocks import Block, Blocks, Readable, join
 from dtc.execution import shard
 from dtc.execution.plan import Plan
 from dtc.execution.runner import Runner
-from dtc.execution.shard import LOSS, PIECE_ROWS, Partial, Preparation, Shard, Transform
+from dtc.execution.shard import LOSS, Partial, Preparation, Shard, Transform
 from dtc.kernels.ordering import sort_order
 from dtc.progress import announce
 
@@ -188,7 +188,8 @@ class Tensor:
 
 
 def _cut(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[start : start + PIECE_ROWS] for start in range(0, len(rows), PIECE_ROWS)]
+    height = shard.piece_rows(len(rows))
+    return [rows[start : start + height] for start in range(0, len(rows), height)]
 
 
 def _lengths(footprint: list[dict[int, np.ndarray]]) -> list[dict[int, int]]:

@@ -21,12 +21,13 @@ Samples = dict[str, dict[str, np.ndarray]]
 KIND = "model"
 IN_MEMORY_BYTES = 2**27  # a larger model leaves its factors in storage and reads rows on demand
 _CHUNK_BYTES = 2**22
-_COPY_ROWS = 2**15  # every chunk height divides this
+_TALLEST_CHUNK = 2**13  # chunks divide the pieces in which workers write a factor
+_COPY_ROWS = 2**15
 
 
 def create_table(group: zarr.Group, name: str, shape: Sequence[int], dtype: Any) -> None:
     row_bytes = math.prod(shape[1:]) * np.dtype(dtype).itemsize
-    height = min(1 << (_CHUNK_BYTES // row_bytes).bit_length() - 1, _COPY_ROWS, shape[0])
+    height = min(1 << (_CHUNK_BYTES // row_bytes).bit_length() - 1, _TALLEST_CHUNK, shape[0])
     names = [f"{name}_{part}" for part in ("row", "column", "lane")]
     storage.create_array(
         group, name, dict(zip(names, shape, strict=False)), dtype, (height, *shape[1:])

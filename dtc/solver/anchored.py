@@ -95,6 +95,10 @@ def _refit(problem: Problem, stage: _Stage, folds: int) -> _Stage:
     tensor = problem.tensor
     budget = problem.budget._replace(most_epochs=10 if problem.budget.thorough else 1)
     jobs = [(pilot, folds, budget, False) for pilot in stage.pilots]
-    pilots = tensor.each("refitting", pilot_search.converge, jobs, stage.pilots[0].rank)
-    groups = level_search.fit_levels(tensor, pilots[0], stage.recipe, folds) if stage.recipe else []
-    return _Stage(pilots, stage.recipe, groups)
+    pilots, recipe = stage.pilots, stage.recipe
+    all_in_lanes = len(budget.lane_modes) == len(tensor.rows)
+    # Levels that carry on, own all their rows and need no blending have no more use for the pilot.
+    if not (recipe and recipe.positions and recipe.reducer.blend == 0 and all_in_lanes):
+        pilots = tensor.each("refitting", pilot_search.converge, jobs, pilots[0].rank)
+    groups = level_search.fit_levels(tensor, pilots[0], recipe, folds) if recipe else []
+    return _Stage(pilots, recipe, groups)

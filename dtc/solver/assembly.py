@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from dtc import storage
-from dtc.execution.shard import PIECE_ROWS
 from dtc.execution.tensor import Factors, Tensor
 from dtc.model import saving
 from dtc.model.tables import IDS, PILOT, TRAITS, ModeTables, group_name
@@ -52,7 +51,8 @@ def _stored(
     runner.fetch(runner.submit(_create, url, name, (len(tensor.ids[mode]) + 1, *average.shape[1:])))
     tails = [average[:0]] * (len(pieces) - 1) + [average]
     write = partial(_write_piece, f"{url}/{name}")
-    runner.fetch(tensor.map_mode(mode, write, range(len(pieces)), pieces, tails))
+    starts = np.cumsum([0, *tensor.sizes[mode][:-1]]).tolist()
+    runner.fetch(tensor.map_mode(mode, write, starts, pieces, tails))
     return storage.StoredArray(f"{url}/{name}")
 
 
@@ -62,6 +62,5 @@ def _create(url: str, name: str, shape: tuple[int, ...]) -> None:
     saving.create_table(zarr.open_group(url, mode="a"), name, shape, np.float32)
 
 
-def _write_piece(url: str, number: int, rows: np.ndarray, tail: np.ndarray) -> None:
-    start = number * PIECE_ROWS
+def _write_piece(url: str, start: int, rows: np.ndarray, tail: np.ndarray) -> None:
     storage.write(url, slice(start, start + len(rows) + len(tail)), np.concatenate([rows, tail]))

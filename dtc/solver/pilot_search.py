@@ -74,6 +74,9 @@ def _grow(problem: Problem, judge: Judge) -> _Trial:
         # The pilot shrinks what it does not need, so a higher rank has the benefit of the doubt.
         if best and (gains(best.errors, latest.errors) or leads(best.errors, latest.errors)):
             break
+        # On large data it must pay for itself, as it also needs more passes than it will get.
+        if best and not problem.budget.thorough and latest.errors.sum() > 0.95 * best.errors.sum():
+            break
         best = latest
         if latest.pilot.rank < 0.75 * rank:
             break

@@ -10,7 +10,7 @@ from distributed import get_task_stream
 from oracles import hide, low_rank
 
 import dtc
-from dtc.execution import cluster, plan, shard, tensor
+from dtc.execution import cluster, plan, shard
 from dtc.progress import listening
 from dtc.simulate import SparseCase
 
@@ -84,8 +84,7 @@ def test_workers_ingest_files_and_dask_arrays(client, tmp_path):
 def test_a_task_gets_only_its_rows_of_a_mode_split_into_pieces(tmp_path, monkeypatch):
     truth = np.tanh(low_rank((200, 12, 10), 2))
     dtc.ingest(hide(truth, 0.5, noise=0.05), tmp_path / "s", block_entries=2400)
-    for module in shard, tensor:
-        monkeypatch.setattr(module, "PIECE_ROWS", 32)
+    monkeypatch.setattr(shard, "piece_rows", lambda rows: 32)
     given, gradients = [], shard.Shard.gradients
 
     def spy(self, factors, *rest):
