@@ -50,6 +50,9 @@ class Options:
             raise InputError(f"bounds must be two finite numbers, low < high, not {self.bounds!r}")
         if not (self.symmetric is None or self.symmetric is False or _is_pair(self.symmetric)):
             raise InputError(f"symmetric must be two modes, like (0, 1), not {self.symmetric!r}")
+        for name, value in vars(self).items():
+            if hasattr(value, "tolist"):  # NumPy's numbers would not go into a saved model
+                object.__setattr__(self, name, value.tolist())
 
 
 def _one_of(name: str, value: str, allowed: tuple[str, ...]) -> None:

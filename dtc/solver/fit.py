@@ -47,7 +47,7 @@ def fit_blocks(
     if paper:
         units = Units(low, high, low / 2 + high / 2, (high / 2 - low / 2) or 1.0)
     else:
-        units = values.units(*np.clip(values.inliers(), low, high).tolist())
+        units = values.units(*np.clip(values.inliers(tensor.rows), low, high).tolist())
 
     limits, pattern = budget(tensor.rows, blocks.count, options), ""
     if paper and options.rank:  # nothing is left to choose

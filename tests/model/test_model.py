@@ -19,7 +19,7 @@ def data():
 
 @pytest.fixture(scope="module", params=["anchored", "paper", "cp"])
 def model(request, data):
-    return dtc.fit(data, request.param, rank=3)
+    return dtc.fit(data, request.param, rank=np.int64(3))
 
 
 def test_every_way_of_asking_gives_the_same_bits(model):

@@ -85,6 +85,14 @@ def test_one_wild_outlier_leaves_the_other_estimates_alone(wild):
     assert rmse(dtc.fit(data, rank=3).to_numpy(), truth) < 1.25 * clean
 
 
+def test_one_giant_row_is_not_mistaken_for_outliers():
+    sizes = np.r_[100, np.linspace(1, 9, 39)]
+    truth = np.outer(sizes, np.linspace(1, 1.5, 12))
+    data = hide(truth, 0.1, noise=0.01)
+    data[0, 5] = np.nan
+    assert dtc.complete(data)[0, 5] == pytest.approx(truth[0, 5], rel=0.05)
+
+
 def test_thin_rows_shrink_toward_the_average_row_and_empty_ones_get_it():
     random = np.random.default_rng(0)
     truth = random.normal(size=(1, 20, 16)) + 0.3 * random.normal(size=(60, 1, 1))
