@@ -19,11 +19,9 @@ from dtc.kernels.vectors import LANES
 
 STRATEGIES = ("auto", "groups", "blocks")
 
-_PROCESS_BYTES = (
-    400 * 2**20
-)  # Python with Dask, Numba, Zarr and Arrow, and what its allocator keeps
+_PROCESS_BYTES = 300 * 2**20  # Python with Dask, Numba, Zarr and Arrow loaded
 _USABLE = 0.8  # Dask pauses a worker beyond this share of its limit
-_RESIDENT = 0.6  # and spills beyond this one
+_RESIDENT = 0.7  # and spills beyond this one
 # Entries × rank in a pass. Below this, block tasks cost more than they gain.
 _WORTH_SPREADING = {"threads": 2e6, "cluster": 3e7}
 _LONGEST_WHOLE_FIT = 3e7  # above this, a fit inside one task would outlast the checkpoint interval
@@ -71,10 +69,10 @@ class Job(NamedTuple):
 
     @property
     def task_bytes(self) -> int:
-        """A block being read, a shard's rows, its sums, and another's waiting to be added."""
+        """The copies made in reading or sorting a block, a shard's rows, and sums being added."""
         equations = self.equation_bytes * max(map(self.touched, range(len(self.rows))))
-        reading = 4 * self.entry_bytes * self.entries // self.blocks
-        return reading + 2 * self.pilot_bytes + max(2 * equations, 4 * self.level_bytes)
+        reading = 14 * self.entry_bytes * self.entries // self.blocks
+        return reading + 2 * self.pilot_bytes + 5 * max(equations, self.level_bytes)
 
     @property
     def state_bytes(self) -> int:
