@@ -13,7 +13,7 @@ _THOROUGH_ENTRIES = 2_000_000  # up to here, each setting is tried in a fit of i
 _PASS_WORK = 2e8  # entries × rank, beyond which no rank above 8 is tried
 _PILOT_WORK = 2e11
 _SAMPLED_ENTRIES = 80  # for each row
-_START_WORK = 3e5
+_START_WORK = 1e6
 _LEVEL_WORK = 1e8
 _LONG_ROWS, _THIN_ENTRIES = 100_000, 1000  # a mode is shared if longer, with fewer entries a row
 
@@ -44,9 +44,9 @@ class Budget(NamedTuple):
         allowed = min(_PILOT_WORK, 200 * visits * (600 + 16**2))
         return int(min(max(allowed / work, 30), self.most_epochs))
 
-    def starts(self, rank: int) -> int:
-        """Small problems have the worst local minima, and can afford to start more than once."""
-        return min(max(int(_START_WORK / (self.entries * rank)), 1), 3)
+    def starts(self, cost: int) -> int:
+        """Small problems have the worst local minima. `cost` is the rank of a pilot as dear."""
+        return min(max(int(_START_WORK / (self.entries * cost)), 1), 3)
 
     def resolutions(self, rank: int) -> tuple[int, ...]:
         """To try in turn. Finer levels help most where there is little noise."""

@@ -30,7 +30,7 @@ def fit_paper(problem: Problem) -> Fitted:
     levels = np.arange(1 - resolution, resolution) / resolution  # the two ends' signs cancel
 
     spare = _WORK / (entries * rank)
-    starts = range(problem.budget.starts(rank))
+    starts = range(problem.budget.starts(3 * rank))
     epochs = int(np.clip(4 * spare, 4, 20))
     jobs = [(max(rank - 1, 1), epochs, options.seed, start) for start in starts]
     pilots = tensor.each("start", _rough_pilot, jobs, rank)
