@@ -88,7 +88,9 @@ def passes(folder):
             needs = job(SHAPE, blocks.count, len(blocks), len(blocks.shards), Options(rank=rank))
             tensor = Tensor(blocks, current.runner())
             tensor.prepare(current.plan(needs, stored=False), Preparation(np.float32))
-            placed = tensor.map(np.array, factors)
+            cuts = [np.cumsum(sizes)[:-1] for sizes in tensor.sizes]
+            pieces = [np.split(rows, at) for (rows,), at in zip(factors, cuts, strict=True)]
+            placed = tensor.map(np.array, pieces)
 
             def blockwise():
                 objective = levels, "hinge", 1.0, 1

@@ -27,6 +27,7 @@ class Budget(NamedTuple):
     tolerance: float  # the pilot has converged once its misfit varies by less than this
     window: int  # over so many epochs
     passes: int  # of the anchored levels, at most
+    gain: float  # in held-out error, below which further passes are not worth their time
     lane_modes: tuple[int, ...]
     memory: int  # of L-BFGS
     most_epochs: int
@@ -76,6 +77,8 @@ def budget(rows: tuple[int, ...], entries: int, options: Options) -> Budget:
         window=4 if thorough else 2,
         most_epochs=200 if thorough else 12,
         passes=128 if thorough else 16,
+        # A rank that is searched for comes out higher, and needs more passes.
+        gain=5e-4 if thorough else 0.02 if options.rank else 0.005,
         lane_modes=lane_modes,
         memory=6 if sum(rows[mode] for mode in lane_modes) < 20_000 else 2,
     )

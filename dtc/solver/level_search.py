@@ -132,7 +132,7 @@ def _try(
 ) -> Trial:
     """Fit until the held-out error has stopped falling, and return the best point on the way."""
     fits = [LevelFit(tensor, pilot, g, recipe.settings, TUNE) for g in recipe.levels.by_lanes()]
-    patience, gain = (2, 5e-4) if budget.thorough else (1, 0.02)
+    patience, gain = 2 if budget.thorough else 1, budget.gain
     best, path = None, []
     for passes in (stop for stop in _STOPS if stop <= budget.passes):
         positions = [fit.run(passes) for fit in fits]

@@ -17,7 +17,7 @@ from dtc.solver.levels import Group, LevelFit, Settings
 from dtc.solver.pilot import Pilot
 from dtc.solver.pilot_search import search
 
-_TOLERANCE = 1.5e-3  # relative gain a pass, below which a level has converged
+_TOLERANCE = 3e-3  # relative gain a pass, below which a level has converged
 _MOST_PASSES = 1000
 _WORK = 3e6  # entries × rank, below which there is time to converge more tightly
 
@@ -31,18 +31,18 @@ def fit_paper(problem: Problem) -> Fitted:
 
     spare = _WORK / (entries * rank)
     starts = range(problem.budget.starts(3 * rank))
-    epochs = int(np.clip(4 * spare, 4, 20))
+    epochs = int(np.clip(8 * spare, 8, 20))
     jobs = [(max(rank - 1, 1), epochs, options.seed, start) for start in starts]
     pilots = tensor.each("start", _rough_pilot, jobs, rank)
     noise = max(min(pilot.misfit for pilot in pilots) ** 0.5, 1 / resolution)
     near = np.abs(problem.sampled[:, None] - levels) < 2 * noise
     whole = Group(
-        levels, levels, np.full(len(levels), 1 / noise), noise * (near.mean(axis=0) + 0.05)
+        levels, levels, np.full(len(levels), 1.5 / noise), noise * (near.mean(axis=0) + 0.05)
     )
 
     # A level with almost every entry on one side could shave at its tiny loss for ever.
     negligible = 0.04 * noise * entries
-    effort = Effort(problem.budget.memory, _TOLERANCE / np.clip(spare, 1, 30), negligible)
+    effort = Effort(problem.budget.memory, _TOLERANCE / np.clip(spare, 1, 60), negligible)
     ridge = options.ridge or 0.0
     summed_ridge = ridge * entries  # the kernel's loss is a sum; the paper's is a mean
     settings = Settings(
