@@ -23,8 +23,8 @@ _PROCESS_BYTES = 300 * 2**20  # Python with Dask, Numba, Zarr and Arrow loaded
 _USABLE = 0.8  # Dask pauses a worker beyond this share of its limit
 _RESIDENT = 0.7  # and spills beyond this one
 # Entries × rank in a pass. Below this, block tasks cost more than they gain.
-_WORTH_SPREADING = {"threads": 2e6, "cluster": 3e7}
-_LONGEST_WHOLE_FIT = 3e7  # above this, a fit inside one task would outlast the checkpoint interval
+_WORTH_SPREADING = {"threads": 2e6, "cluster": 6e7}
+_LONGEST_WHOLE_FIT = 6e7  # above this, a fit inside one task would outlast the checkpoint interval
 
 
 class Job(NamedTuple):
