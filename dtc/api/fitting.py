@@ -13,7 +13,7 @@ from dtc.data.axes import shape_of
 from dtc.data.blocks import Blocks
 from dtc.data.checks import mode_pair
 from dtc.data.mirror import mirrored
-from dtc.data.readers import observations
+from dtc.data.readers import Observations, observations
 from dtc.data.source import Source
 from dtc.errors import InputError
 from dtc.execution import ingest as tasks
@@ -120,11 +120,12 @@ def plan(data: Any, *, workdir: storage.Path | None = None, **options: Any) -> P
     """How `fit` would run on the workers at hand, with its memory and traffic. Writes nothing."""
     chosen = Options(**options)
     with session(workdir) as current:
-        if blocks := _opened(data):
-            count, cuts, stored = blocks.count, (len(blocks), len(blocks.shards)), True
-            rows = Tensor(blocks, current.runner()).rows
+        data = _opened(data)
+        if isinstance(data, Blocks):
+            count, cuts, stored = data.count, (len(data), len(data.shards)), True
+            rows = Tensor(data, current.runner()).rows
         else:
-            source = observations(data).source_for(chosen.symmetric or None)
+            source = data.source_for(chosen.symmetric or None)
             staged = _is_staged(current, source)
             axes, count = tasks.measure(source, current.runner(here=not staged))
             rows = tuple(min(axis.size, count) for axis in axes)  # at most
@@ -135,19 +136,20 @@ def plan(data: Any, *, workdir: storage.Path | None = None, **options: Any) -> P
         return planned
 
 
-def _opened(data: Any) -> Blocks | None:
+def _opened(data: Any) -> Blocks | Observations:
+    """Blocks, if the data is in blocks already."""
     if isinstance(data, Blocks):
         return data
-    path = observations(data).store
-    return store.open_store(path) if path else None
+    found = observations(data)
+    return store.open_store(found.store) if found.store else found
 
 
 def blocks_of(current: Session, data: Any, options: Options) -> Blocks:
-    data = data if isinstance(data, Blocks) else observations(data)
-    if blocks := _opened(data):
-        if current.cluster and blocks.path:
-            current.cluster.check_visible({blocks.path: blocks.path})
-        return blocks
+    data = _opened(data)
+    if isinstance(data, Blocks):
+        if current.cluster and data.path:
+            current.cluster.check_visible({data.path: data.path})
+        return data
     tied = mode_pair(options.symmetric, data.listed.modes) if options.symmetric else None
     return _ingested(current, data.source_for(tied), tied=tied)
 
