@@ -79,7 +79,7 @@ def passes(folder):
     loaded = [(coords, values.astype(np.float32)) for coords, values in loaded]
 
     def bare(share):
-        stack = LevelStack(factors, (0, 2, 1))
+        stack = LevelStack(factors, (0, 2, 1), gradients=True)
         for index, values in share:
             stack.add_gradient(index, values, levels, "hinge", 1.0)
 

@@ -36,7 +36,10 @@ def kernel(arguments):
 def _kernel_rate(blocks, rank):
     random, levels = np.random.default_rng(0), np.linspace(0, 1, LANES, dtype=np.float32)
     factors = [[random.random((size, rank, LANES), np.float32) - 0.3] for size in blocks.shape]
-    stack, square = LevelStack(factors, sort_order(blocks.shape)), random.random((1536, 1536), "f4")
+    stack, square = (
+        LevelStack(factors, sort_order(blocks.shape), gradients=True),
+        random.random((1536, 1536), "f4"),
+    )
     prepared = [(coords, values.astype(np.float32)) for coords, values in blocks.blocks]
 
     def one_pass():

@@ -70,16 +70,21 @@ def split(block: Block, shape: Sequence[int], firsts: np.ndarray) -> list[Block]
     return list(map(Block, np.split(coords, cuts, axis=1), np.split(values, cuts)))
 
 
-def arrange(pieces: Sequence[Block], shape: Sequence[int], tile: int, halve: bool) -> Block:
-    """One block in its final order. `halve` drops the twins in cells whose values all pair up."""
+def arrange(pieces: Sequence[Block], shape: Sequence[int], entries: int, halve: bool) -> Block:
+    """One block of a tensor of `entries`, in its final order.
+
+    `halve` drops the twins in cells whose values all pair up.
+    """
     block, order = join(pieces), ordering.sort_order(shape)
-    block = block.take(ordering.by_cell(block.coords, order, tile))
+    block = block.take(ordering.by_cell(block.coords, order, ordering.leaf_tile(shape, entries)))
     starts = block.starts_of_cells()
     if not starts.all():
         cell = starts.cumsum() - 1
         block = block.take(np.lexsort([block.values, cell]))
         if halve:
             block = _without_twins(block, starts, cell)
+    if ordering.is_dense(shape, entries):
+        return block
     return block.take(ordering.by_group(block.coords, np.array(order)))
 
 

@@ -20,7 +20,6 @@ from dtc.errors import InputError
 from dtc.execution.cluster import compute_delayed
 from dtc.execution.parcels import Shelf, park, unpack
 from dtc.execution.runner import Runner
-from dtc.kernels.ordering import leaf_tile
 
 
 def ingest(
@@ -70,7 +69,7 @@ def ingest(
         sizes = totals[ranges].tolist()
         allot = partial(store.allot, draft, sizes, len(shape), index_type(shape), dtype)
         runner.fetch(runner.submit(allot))
-    arrange = partial(blocking.arrange, shape=shape, tile=leaf_tile(shape, count), halve=halve)
+    arrange = partial(blocking.arrange, shape=shape, entries=count, halve=halve)
 
     def gather(number: int) -> Any:
         pieces = [

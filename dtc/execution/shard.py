@@ -146,7 +146,7 @@ class Shard:
         self, factors: list[Pieces], levels: np.ndarray, loss: str, width: float, folds: int
     ) -> dict[Any, Partial]:
         """Each lane's loss, and its MTTKRP for every mode that has lanes."""
-        stacked, summed = LevelStack(factors, self._order), np.zeros(LANES)
+        stacked, summed = LevelStack(factors, self._order, gradients=True), np.zeros(LANES)
         for index, values in self._blocks(folds):
             summed += stacked.add_gradient(index, values, levels, loss, width)
         result: dict[Any, Partial] = {LOSS: Partial(summed)}

@@ -6,6 +6,7 @@ from typing import Any
 import numba
 
 _FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_INNER = _FLAGS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -18,5 +19,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a part of a kernel. It is inlined, allocates nothing and counts no references."""
-    hidden: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(forceinline=True, **hidden, **_FLAGS)(function)
+    return numba.njit(forceinline=True, **_INNER)(function)
+
+
+def part(function: Callable[..., Any]) -> Any:
+    """A step that is called and not inlined, so that it has all the registers to itself."""
+    return numba.njit(**_INNER)(function)

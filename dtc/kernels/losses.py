@@ -1,12 +1,18 @@
 """The margin losses F(m), on vectors. They take −m, the score's pull to the wrong side."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from dtc.kernels.jit import step
 from dtc.kernels.vectors import clip, times_sign, where_less
 
 HINGE, LOGISTIC, PSI = range(3)
 CODES = {"hinge": HINGE, "logistic": LOGISTIC, "psi": PSI}
+
+
+class Loss(NamedTuple):
+    code: int
+    width: float  # of the parabola that rounds a corner
+    levels: Any  # π, as a vector
 
 
 @step
@@ -45,19 +51,23 @@ def _logistic(wrong: Any) -> Any:
 
 
 @step
-def weighted_losses(code: int, width: float, values: Any, pi: Any, size: int, z: Any) -> Any:
-    """Σ |y − π| · F(z · sgn(y − π)) over `size` entries. Each z becomes its derivative."""
+def weighted_losses(loss: Loss, values: Any, seen: Any, size: int, z: Any) -> Any:
+    """Σ |y − π| · F(z · sgn(y − π)) over `size` cells. Each z becomes its derivative.
+
+    `seen` is 1 at an entry. At a gap it is 0, and so is the value.
+    """
+    code, width, pi = loss
     summed = pi * 0
     if code == HINGE:  # the default gets a loop of its own, without the others' constants
         for entry in range(size):
-            miss = pi - values[entry]
+            miss = pi * seen[entry] - values[entry]
             slope, run = _ramp(1, times_sign(z[entry], miss), width)
             derivative = miss * slope
             summed = summed + times_sign(derivative, derivative) * run
             z[entry] = derivative
         return summed * width
     for entry in range(size):
-        miss = pi - values[entry]
+        miss = pi * seen[entry] - values[entry]
         wrong = times_sign(z[entry], miss)
         value, slope = _logistic(wrong) if code == LOGISTIC else _psi(wrong, width)
         summed = summed + times_sign(miss, miss) * value

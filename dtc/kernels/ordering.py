@@ -1,16 +1,17 @@
 """The order of a block's entries in which the level kernel runs fastest."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from dtc.kernels.jit import kernel
+from dtc.kernels.patches import SPAN
 
-GROUP = (
-    4  # entries of a fibre that the level kernel takes together: all that AVX2 has registers for
-)
+GROUP = 4  # entries of a fibre that go through together: all that AVX2 has registers for
 _NEAR_TILE = 24  # leaf rows that stay in the first-level cache at usual ranks
 _FAR_TILE = 8192  # and in the last
+_LONG_FIBRES, _DENSE = 0.4, 0.7  # shares of the cells, from which near tiles and patches pay
 
 
 def sort_order(shape: Sequence[int]) -> tuple[int, ...]:
@@ -38,11 +39,17 @@ def by_cell(coords: np.ndarray, order: Sequence[int], tile: int | None = None) -
     return np.lexsort(keys) if keys else np.arange(coords.shape[1])
 
 
+def is_dense(shape: Sequence[int], entries: int) -> bool:
+    """Whether fibres should stay whole, for patches, and not be cut into groups."""
+    return entries >= _DENSE * math.prod(shape)
+
+
 def leaf_tile(shape: Sequence[int], entries: int) -> int:
     """How many leaf rows to visit at a time. Small tiles pay only if fibres stay long in them."""
-    length = shape[sort_order(shape)[-1]]
-    dense = entries >= 0.4 * np.prod(shape, dtype=float)
-    tiles = -(-length // (_NEAR_TILE if dense else _FAR_TILE))
+    length, most = shape[sort_order(shape)[-1]], _FAR_TILE
+    if entries >= _LONG_FIBRES * math.prod(shape):
+        most = SPAN if is_dense(shape, entries) else _NEAR_TILE
+    tiles = -(-length // most)
     return -(-length // tiles)
 
 

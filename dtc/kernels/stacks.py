@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dtc.kernels.levels import Pattern, level_pass
+from dtc.kernels.levels import Pattern, level_pass, scratch_for
 from dtc.kernels.losses import CODES
+from dtc.kernels.patches import TALL
 from dtc.kernels.vectors import LANES, aligned_zeros
 
 Pieces = Sequence[np.ndarray]  # consecutive rows of one mode's factor
@@ -25,40 +26,42 @@ class LevelStack:
     """Sixteen levels' factors, ready for passes over any number of blocks.
 
     A mode's rows are [row, component, lane], or [row, component] if all lanes share them. `order`
-    lists the modes as the entries are sorted, slowest first.
+    lists the modes as the entries are sorted, slowest first. Scores alone need no `gradients`.
     """
 
-    def __init__(self, modes: Sequence[Pieces], order: Sequence[int]) -> None:
+    def __init__(
+        self, modes: Sequence[Pieces], order: Sequence[int], gradients: bool = False
+    ) -> None:
         rank = modes[0][0].shape[1]
         self.own = [mode for mode in order if modes[mode][0].ndim == 3]
         common = [mode for mode in order if mode not in self.own]
-        ones = [np.ones((1, rank, LANES), np.float32)]  # the mid mode, if only the leaf has lanes
-        self._factors, self._firsts = stack([*(modes[k] for k in self.own), ones], (rank, LANES))
+        # The mid mode, if only the leaf has lanes; and rows for a patch to overhang.
+        ones = [np.ones((TALL + 1, rank, LANES), np.float32)]
+        lanes = [*(modes[mode] for mode in self.own), ones]
+        table, self._firsts = stack(lanes, ((1 + gradients) * rank, LANES))
+        self._table = table.reshape(len(table), -1, rank, LANES)
         self._shared, shared_firsts = stack([modes[mode] for mode in common], (rank,))
         self._shared_modes = np.array([common, shared_firsts[:-1]], np.int64).T.copy()
         self._own_modes = np.array([self.own, self._firsts[:-2]], np.int64).T.copy()
-        self._scratch = aligned_zeros((3, rank, LANES))
-        self._gradient: np.ndarray | None = None
+        self._scratch = scratch_for(rank)
 
     def add_gradient(
         self, index: np.ndarray, values: np.ndarray, levels: np.ndarray, loss: str, width: float
     ) -> np.ndarray:
         """Add a block's share to `gradients`, and return its loss in each lane."""
-        if self._gradient is None:
-            self._gradient = aligned_zeros(self._factors.shape)
+        assert self._table.shape[1] == 2
         no_scores = np.empty((0, LANES), np.float32)
-        return self._run(index, values, levels, CODES[loss], width, self._gradient, no_scores)
+        return self._run(index, values, levels, CODES[loss], width, no_scores)
 
     def gradients(self) -> dict[int, np.ndarray]:
         """By mode, for the modes that have lanes."""
-        assert self._gradient is not None
-        parts = np.split(self._gradient, self._firsts[1:-1])
-        return dict(zip(self.own, parts, strict=False))
+        parts = np.split(self._table[:, 1], self._firsts[1:-1])
+        return {mode: part.copy() for mode, part in zip(self.own, parts, strict=False)}
 
     def scores(self, index: np.ndarray) -> np.ndarray:
         """[entry, lane]"""
         out, unused = np.empty((index.shape[1], LANES), np.float32), np.zeros(LANES, np.float32)
-        self._run(index, np.empty(len(out), np.float32), unused, 0, 1.0, self._factors, out)
+        self._run(index, np.empty(len(out), np.float32), unused, 0, 1.0, out)
         return out
 
     def _run(
@@ -68,7 +71,6 @@ class LevelStack:
         levels: np.ndarray,
         loss_code: int,
         width: float,
-        gradient: np.ndarray,
         out: np.ndarray,
     ) -> np.ndarray:
         if len(self.own) > 1:
@@ -78,7 +80,5 @@ class LevelStack:
         leaf, leaf_first = index[self.own[-1]], self._firsts[-3]
         heads = self._own_modes[:-2]
         pattern = Pattern(index, self._shared_modes, heads, mid, mid_first, leaf, leaf_first)
-        tables = self._factors, self._shared, levels
-        return level_pass(
-            pattern, values, *tables, loss_code, float(width), self._scratch, gradient, out
-        )
+        tables = self._table, self._shared, levels
+        return level_pass(pattern, values, *tables, loss_code, float(width), self._scratch, out)

@@ -152,6 +152,21 @@ def ahead(_: Any, slot: Any, count: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, slot: Any) -> Any:
+    """Start to bring a vector into the nearest cache."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, nearest, data = _INT(0), _INT(3), _INT(1)
+        address = builder.bitcast(values[0], cgutils.voidptr_t)
+        builder.call(function, [address, to_read, nearest, data])
+        return context.get_dummy_value()
+
+    return types.void(slot), lower
+
+
+@intrinsic
 def number(_: Any, slot: Any, index: Any) -> Any:
     """The `index`-th float from `slot`."""
 

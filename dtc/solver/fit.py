@@ -10,6 +10,7 @@ from dtc.execution.plan import Job, Plan
 from dtc.execution.runner import Runner
 from dtc.execution.shard import Preparation
 from dtc.execution.tensor import Tensor
+from dtc.kernels.ordering import is_dense
 from dtc.model.model import Model
 from dtc.model.parameters import Parameters
 from dtc.model.units import Units
@@ -55,7 +56,7 @@ def fit_blocks(
     else:
         folds = holdout.design(blocks, runner, tensor.rows, options.seed, mirror)
         pattern = folds.describe([axis.name for axis in blocks.axes])
-        regroup = folds.share > _REGROUP_SHARE
+        regroup = folds.share > _REGROUP_SHARE and not is_dense(blocks.shape, blocks.count)
         split = folds.of, holdout.FOLDS, regroup, limits.stride
         tensor.prepare(plan, Preparation(units.standardise, *split))
 

@@ -39,7 +39,7 @@ def test_pass_agrees_with_dense_numpy_and_finite_differences(
         index = index.take(ordering.by_group(index, np.array(order)), axis=1)
     values = random.uniform(-1, 1, entries).astype("f4")
 
-    stack = LevelStack([[factor] for factor in factors], order)
+    stack = LevelStack([[factor] for factor in factors], order, gradients=True)
     losses, scores = stack.add_gradient(index, values, LEVELS, loss, 0.5), stack.scores(index)
 
     for lane in 0, 7, 15:
@@ -57,13 +57,45 @@ def test_pass_agrees_with_dense_numpy_and_finite_differences(
             assert terms.sum() == pytest.approx(expected, abs=1e-3 * np.abs(terms).sum() + 1e-4)
 
 
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    shape=st.sampled_from([(40, 31), (3, 200), (5, 13, 74), (9, 2, 25), (3, 4, 7, 8)]),
+    rank=st.integers(1, 12),
+    seen=st.sampled_from([0.6, 0.85, 1]),
+    repeats=st.integers(0, 30),
+    loss=st.sampled_from(sorted(LOSSES)),
+    shared=st.booleans(),
+)
+def test_dense_patches_agree_with_entries_taken_in_no_order(
+    shape, rank, seen, repeats, loss, shared
+):
+    random = np.random.default_rng(rank)
+    factors = [random.normal(0.2, 0.6, (size, rank, LANES)).astype("f4") for size in shape]
+    factors[0] = factors[0][:, :, 0].copy() if shared else factors[0]
+    index = np.array(np.nonzero(random.random(shape) < seen), np.int32)
+    index = np.hstack([index, random.choice(index, repeats, axis=1)])
+    values = random.uniform(-1, 1, index.shape[1]).astype("f4")
+
+    def in_order(entries):
+        stack = LevelStack([[factor] for factor in factors], range(len(shape)), gradients=True)
+        cells = index.take(entries, axis=1)
+        losses = stack.add_gradient(cells, values[entries], LEVELS, loss, 0.5)
+        return stack.scores(cells)[entries.argsort()], losses, *stack.gradients().values()
+
+    dense = in_order(ordering.by_cell(index, range(len(shape)), tile=72))
+    scattered = in_order(random.permutation(len(values)))
+    np.testing.assert_array_equal(dense[0], scattered[0])
+    for found, expected in zip(dense[1:], scattered[1:], strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5 * np.abs(expected).max())
+
+
 def test_a_lane_does_not_feel_its_neighbours():
     random = np.random.default_rng(0)
     factors = [random.normal(size=(6, 3, LANES)).astype("f4") for _ in range(3)]
     index, values = random.integers(6, size=(3, 300), dtype=np.int32), random.random(300, "f4")
 
     def first_lane():
-        stack = LevelStack([[factor] for factor in factors], (0, 1, 2))
+        stack = LevelStack([[factor] for factor in factors], (0, 1, 2), gradients=True)
         loss = stack.add_gradient(index, values, LEVELS, "hinge", 1.0)
         return loss[0], stack.gradients()[0][:, :, 0].tolist()
 
