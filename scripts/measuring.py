@@ -1,11 +1,13 @@
 """What the benchmarks share: clocks, memory, the real data sets and their splits."""
 
+import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -47,6 +49,18 @@ def _peak(process):
         status = Path(f"/proc/{process.pid}/status").read_text()
         return 1024 * int(status.split("VmHWM:")[1].split()[0])
     return process.memory_info().rss
+
+
+@contextmanager
+def on_workers(count):
+    """A client of single-threaded local workers. Dask uses it only where it is named."""
+    from distributed import Client, LocalCluster
+
+    on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with mock.patch.dict(os.environ):  # the nanny sets thread limits, which would skew commands
+        cluster = LocalCluster(n_workers=count, threads_per_worker=1, **on_loopback)
+    with cluster, closing(Client(cluster, set_as_default=False)) as client:
+        yield client
 
 
 def timed(action):

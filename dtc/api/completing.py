@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dtc import storage
 from dtc.api.fitting import fitted
+from dtc.data import sizes
 from dtc.data.readers import Observations, Reading, observations
 from dtc.data.readers.files import File
 from dtc.errors import InputError
 from dtc.options import Options
-from dtc.output import kinds, publish, sizes
+from dtc.output import kinds, publish
 from dtc.output.arrays import write_array
 from dtc.output.filling import Grid, RowFiller, check_exact, float_type
 
@@ -69,7 +70,7 @@ class Completion(NamedTuple):
         publish.check_output(file, overwrite, data.paths)
         check_grid: Callable[[tuple[int, ...]], None] = sizes.check_rows
         if file.format not in publish.TABLES:
-            check_grid = partial(sizes.check_space, cell_bytes=8, file=file)
+            check_grid = partial(publish.check_space, file=file)
         return cls(data, file, denoise, fill, _inspection(data, denoise, fill, check_grid))
 
     def run(

@@ -73,10 +73,7 @@ def _answer(
     rows: Rows,
 ) -> pa.Table:
     coords = encode_rows(axes, rows, columns, unseen)
-    answers = {"estimate": model.estimate(coords)}
-    if coverage is not None:
-        answers["low"], answers["high"] = model.limits(coords, coverage)
-    cells = rows.cells
-    for name, answer in answers.items():
+    cells, answers = rows.cells, model.answers(coords, coverage)
+    for name, answer in zip(("estimate", "low", "high"), answers, strict=False):
         cells = cells.append_column(unused(name, cells.column_names), pa.array(answer))
     return cells

@@ -6,6 +6,8 @@ from typing import Any
 
 Box = tuple[slice, ...]
 
+BOX_CELLS = 2**21  # in one task's part of a dense output
+
 
 def slab_shape(shape: Sequence[int], cells: int, first: int = 0) -> tuple[int, ...]:
     """The largest box of at most `cells` cells that cuts mode `first`, then the others in turn."""

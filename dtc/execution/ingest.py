@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from dask.delayed import Delayed
 
 from dtc import storage
 from dtc.data import blocking, checks, store
 from dtc.data.axes import Axis, shape_of
 from dtc.data.blocks import Block, Blocks, Outline, index_type, join
 from dtc.data.source import Entries, Source
+from dtc.data.tasks import is_delayed
 from dtc.errors import InputError
 from dtc.execution.cluster import compute_delayed
 from dtc.execution.parcels import Shelf, park, unpack
@@ -99,7 +99,7 @@ def measure(source: Source, runner: Runner) -> tuple[tuple[Axis, ...], int]:
 
 def _part(source: Source, number: int, runner: Runner) -> Any:
     part = source.parts[number]
-    return runner.submit(compute_delayed, part) if isinstance(part, Delayed) else part
+    return runner.submit(compute_delayed, part) if is_delayed(part) else part
 
 
 def _measure(part: Entries | Callable[[], Entries]) -> tuple[checks.Extent, Any]:

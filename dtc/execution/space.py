@@ -10,6 +10,8 @@ from dtc.execution.tensor import Factors, Tensor
 from dtc.kernels import lanewise
 from dtc.kernels.vectors import aligned_zeros
 
+_CACHED_BYTES = 2**17
+
 
 class Space:
     """A vector is a `Factors` in which the modes without lanes have no pieces."""
@@ -31,10 +33,21 @@ class Space:
 
 def _combine(scales: list[np.ndarray], *pieces: np.ndarray) -> np.ndarray:
     out = aligned_zeros(pieces[0].shape)
-    for scale, piece in zip(scales, pieces, strict=True):
-        lanewise.add_scaled(out, scale, piece)
+    for run in _runs(out):
+        for scale, piece in zip(scales, pieces, strict=True):
+            lanewise.add_scaled(out[run], scale, piece[run])
     return out
 
 
 def _dots(left: int, *pieces: np.ndarray) -> np.ndarray:
-    return np.array([[lanewise.dot(x, y) for y in pieces[left:]] for x in pieces[:left]])
+    products = [
+        [[lanewise.dot(x[run], y[run]) for x in pieces[:left]] for y in pieces[left:]]
+        for run in _runs(pieces[0])
+    ]
+    return np.sum(products, axis=0).swapaxes(0, 1)
+
+
+def _runs(piece: np.ndarray) -> list[slice]:
+    """Runs of rows that stay in the cache, so that each vector comes from memory once."""
+    height = max(_CACHED_BYTES // piece[0].nbytes, 1)
+    return [slice(start, start + height) for start in range(0, len(piece), height)]

@@ -6,7 +6,7 @@ from typing import Any
 import numba
 
 _FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-_INNER = _FLAGS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+_INNER: dict[str, Any] = dict(_FLAGS, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

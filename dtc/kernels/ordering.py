@@ -49,6 +49,11 @@ def leaf_tile(shape: Sequence[int], entries: int) -> int:
     length, most = shape[sort_order(shape)[-1]], _FAR_TILE
     if entries >= _LONG_FIBRES * math.prod(shape):
         most = SPAN if is_dense(shape, entries) else _NEAR_TILE
+    return even_tile(length, most)
+
+
+def even_tile(length: int, most: int) -> int:
+    """The size of the fewest tiles of at most `most` that share `length` evenly."""
     tiles = -(-length // most)
     return -(-length // tiles)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dtc.kernels.jit import kernel, step
+from dtc.kernels.jit import kernel, part, step
 from dtc.kernels.vectors import LANES, ahead, number, raw, registers, slots, total, where_less
 
 WIDTH = 8  # components in a vector; factors are padded to a multiple of it
@@ -22,39 +22,83 @@ def padded(rank: int) -> int:
     return -(-rank // WIDTH) * WIDTH
 
 
-@step
-def _sort_by_row(rows: Any, start: int, stop: int, places: np.ndarray, order: Any) -> None:
-    place = raw(places)
-    for row in range(len(places)):
-        place[row] = 0
-    for entry in range(start, stop):
-        place[rows[entry] + 1] += 1
-    for row in range(1, len(places)):
-        place[row] += place[row - 1]
-    for entry in range(start, stop):
-        order[place[rows[entry]]] = entry
-        place[rows[entry]] += 1
+@part
+def _sort_by_row(block: Any, mode: int, size: int, rows: int, ends: Any, records: Any) -> None:
+    """Copy each entry's indices and value to one record. `ends` gets where each row's run ends."""
+    columns, modes, pitch, values = block
+    own = ahead(columns, mode * pitch)
+    for row in range(rows + 1):
+        ends[row] = 0
+    for entry in range(size):
+        ends[own[entry] + 1] += 1
+    for row in range(rows):
+        ends[row + 1] += ends[row]
+    for entry in range(size):
+        place = ends[own[entry]]
+        ends[own[entry]] = place + 1
+        record = ahead(records, place * (modes + 1))
+        record[0], record[1], record[modes] = columns[entry], columns[pitch + entry], values[entry]
+        for k in range(2, modes):
+            record[k] = columns[k * pitch + entry]
 
 
-@step
-def _add_run(x: Any, residuals: Any, first: int, last: int, parts: int, out: Any) -> None:
-    """Add entries `first` to `last` of the batch, which share a row. Fills the lower triangle."""
+@part
+def _products(records: Any, size: int, factors: Any, mode: int, x: Any, fits: Any) -> None:
+    """Each entry's x, by parts, and the vector whose lanes add up to x · a."""
+    table, firsts, modes, parts = factors
+    for t in range(size):
+        fits[t] = 0
+    for v in range(parts):
+        column, own = ahead(x, v * _BATCH), ahead(table, firsts[mode] * parts + v)
+        for turn in range(1, modes):
+            k = (mode + turn) % modes
+            rows = ahead(table, firsts[k] * parts + v)
+            for t in range(size):
+                record = ahead(records, t * (modes + 1))
+                product = rows[record[k] * parts]
+                if turn > 1:
+                    product = product * column[t]
+                column[t] = product
+                if turn == modes - 1:
+                    fits[t] = fits[t] + product * own[record[mode] * parts]
+
+
+@part
+def _add_run(x: Any, residuals: Any, size: int, parts: int, out: Any, tally: Any) -> None:
+    """Add entries that share a row. Fills the lower triangle."""
     sums, lines = registers(WIDTH, WIDTH), parts * WIDTH + 3
     for v in range(parts):
         column = ahead(x, v * _BATCH)
         pull, summed = out[(lines + PULL) * parts + v], out[(lines + SUM) * parts + v]
-        for t in range(first, last):
-            pull, summed = pull + column[t] * residuals[t], summed + column[t]
+        plain = squared = np.float32(0)
+        for a in range(WIDTH):
+            sums[a] = 0
+        for t in range(size):
+            residual = residuals[t]
+            pull, summed = pull + column[t] * residual, summed + column[t]
+            plain, squared = plain + residual, squared + residual * residual
+            for a in range(WIDTH):
+                sums[a] = sums[a] + column[t] * number(column, t * WIDTH + a)
         out[(lines + PULL) * parts + v], out[(lines + SUM) * parts + v] = pull, summed
-        for w in range(v, parts):
-            line, tile = ahead(x, w * _BATCH), ahead(out, w * WIDTH * parts + v)
+        if v == 0:
+            tally[COUNT] += np.float32(size)
+            tally[RESIDUAL] += plain
+            tally[SQUARE] += squared
+        _add_tile(sums, ahead(out, v * WIDTH * parts + v), parts)
+        for w in range(v + 1, parts):
+            line = ahead(x, w * _BATCH)
             for a in range(WIDTH):
                 sums[a] = 0
-            for t in range(first, last):
+            for t in range(size):
                 for a in range(WIDTH):
                     sums[a] = sums[a] + column[t] * number(line, t * WIDTH + a)
-            for a in range(WIDTH):
-                tile[a * parts] = tile[a * parts] + sums[a]
+            _add_tile(sums, ahead(out, w * WIDTH * parts + v), parts)
+
+
+@step
+def _add_tile(sums: Any, tile: Any, parts: int) -> None:
+    for a in range(WIDTH):
+        tile[a * parts] = tile[a * parts] + sums[a]
 
 
 @kernel
@@ -68,53 +112,33 @@ def add_equations(
     out: np.ndarray,
 ) -> None:
     """Add a block to the equations `out[row, line, component]` of the rows of `mode`."""
-    modes, parts, table = len(index), factors.shape[1] // WIDTH, slots(factors, WIDTH)
-    chunk = min(len(values), max(2**14, 16 * len(out)))  # long enough to meet each row often
-    order, places = np.empty(chunk, np.int32), np.empty(len(out) + 1, np.int32)
-    rows, residuals = np.empty((modes, _BATCH), np.int64), np.empty(_BATCH, np.float32)
+    modes, parts, (rows, lines, width) = len(index), factors.shape[1] // WIDTH, out.shape
+    chunk = max(2**13, 16 * parts * rows)  # long enough to meet each row often
+    records = np.empty((min(chunk, len(values)), modes + 1), np.int32)
+    ends, residuals = np.empty(rows + 1, np.int32), np.empty(_BATCH, np.float32)
     products = np.empty(parts * _BATCH * WIDTH, np.float32)
-    x, fits = slots(products, WIDTH), registers(_BATCH, WIDTH)
-    own, own_rows = ahead(raw(rows), mode * _BATCH), ahead(raw(index), mode * len(values))
+    x, fits, level = slots(products, WIDTH), registers(_BATCH, WIDTH), np.float32(intercept)
+    table, bits = (slots(factors, WIDTH), raw(firsts), modes, parts), values.view(np.int32)
+    numbers = records.view(np.float32)
 
-    for start in range(0, len(values), max(chunk, 1)):
-        stop = min(start + chunk, len(values))
-        _sort_by_row(own_rows, start, stop, places, raw(order))
-        for batch in range(0, stop - start, _BATCH):
-            size, entries = min(_BATCH, stop - start - batch), ahead(raw(order), batch)
-            for k in range(modes):
-                source, target = ahead(raw(index), k * len(values)), ahead(raw(rows), k * _BATCH)
-                first_row = firsts[k]
-                for t in range(size):
-                    target[t] = (first_row + source[entries[t]]) * parts
+    for start in range(0, len(values), chunk):
+        count = min(chunk, len(values) - start)
+        block = ahead(raw(index), start), modes, len(values), ahead(raw(bits), start)
+        _sort_by_row(block, mode, count, rows, raw(ends), raw(records))
+        for batch in range(0, count, _BATCH):
+            size, own = min(_BATCH, count - batch), ahead(raw(records), batch * (modes + 1))
+            _products(own, size, table, mode, x, fits)
+            given = ahead(raw(numbers), batch * (modes + 1) + modes)
             for t in range(size):
-                fits[t] = 0
-            for v in range(parts):
-                column, part = ahead(x, v * _BATCH), ahead(table, v)
-                other = ahead(raw(rows), (mode + 1) % modes * _BATCH)
-                for t in range(size):
-                    column[t] = part[other[t]]
-                for k in range(2, modes):
-                    other = ahead(raw(rows), (mode + k) % modes * _BATCH)
-                    for t in range(size):
-                        column[t] = column[t] * part[other[t]]
-                for t in range(size):
-                    fits[t] = fits[t] + column[t] * part[own[t]]
-            for t in range(size):
-                raw(residuals)[t] = raw(values)[entries[t]] - intercept - total(fits[t])
-
+                raw(residuals)[t] = given[t * (modes + 1)] - level - total(fits[t])
             last = 0
             while last < size:
-                first, summed, squares = last, np.float32(0), np.float32(0)
-                while last < size and own[last] == own[first]:
-                    residual = raw(residuals)[last]
-                    summed, squares, last = summed + residual, squares + residual**2, last + 1
-                row = own_rows[entries[first]]
-                equations = ahead(slots(out, WIDTH), row * out.shape[1] * parts)
-                _add_run(x, raw(residuals), first, last, parts, equations)
-                tally = ahead(raw(out), ((row + 1) * out.shape[1] + TALLY) * out.shape[2])
-                tally[COUNT] += last - first
-                tally[RESIDUAL] += summed
-                tally[SQUARE] += squares
+                first, row = last, own[last * (modes + 1) + mode]
+                last = min(raw(ends)[row] - batch, size)
+                equations = ahead(slots(out, WIDTH), row * lines * parts)
+                tally = ahead(raw(out), ((row + 1) * lines + TALLY) * width)
+                run = ahead(x, first), ahead(raw(residuals), first), last - first
+                _add_run(*run, parts, equations, tally)
     products[0] = 0  # keeps the array alive while `x` points into it
 
 

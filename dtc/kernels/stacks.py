@@ -43,7 +43,6 @@ class LevelStack:
         self._shared, shared_firsts = stack([modes[mode] for mode in common], (rank,))
         self._shared_modes = np.array([common, shared_firsts[:-1]], np.int64).T.copy()
         self._own_modes = np.array([self.own, self._firsts[:-2]], np.int64).T.copy()
-        self._scratch = scratch_for(rank)
 
     def add_gradient(
         self, index: np.ndarray, values: np.ndarray, levels: np.ndarray, loss: str, width: float
@@ -80,5 +79,5 @@ class LevelStack:
         leaf, leaf_first = index[self.own[-1]], self._firsts[-3]
         heads = self._own_modes[:-2]
         pattern = Pattern(index, self._shared_modes, heads, mid, mid_first, leaf, leaf_first)
-        tables = self._table, self._shared, levels
-        return level_pass(pattern, values, *tables, loss_code, float(width), self._scratch, out)
+        tables, scratch = (self._table, self._shared, levels), scratch_for(self._table.shape[2])
+        return level_pass(pattern, values, *tables, loss_code, float(width), scratch, out)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtc.errors import InputError
 
 NOISE, LEVERAGE = range(2)  # a row's traits: its log noise relative to all rows', and its doubt
+Traits = Sequence[np.ndarray] | np.ndarray  # [mode][entry, trait]
 _KNOTS = 6
 _MOST_SCORES = 4096
 
@@ -20,13 +21,14 @@ class Spread(NamedTuple):
     weights: Sequence[float]
 
     @classmethod
-    def fit(cls, estimates: np.ndarray, traits: np.ndarray, errors: np.ndarray) -> "Spread":
+    def fit(cls, estimates: np.ndarray, traits: Traits, errors: np.ndarray) -> "Spread":
         """Gamma regression, drawn toward one flat line and the pilot's own account of its doubt."""
         knots = np.unique(np.quantile(estimates, 1 - np.linspace(1, 0.05, _KNOTS) ** 1.5))
-        features, typical = _features(knots, estimates, traits), float(np.abs(errors).mean()) + 1e-9
+        units, typical = np.eye(len(knots) + len(traits) + 1), float(np.abs(errors).mean()) + 1e-9
+        features = np.column_stack([_log_size(knots, unit, estimates, traits) for unit in units])
         sizes = np.abs(errors) + 0.02 * typical
         prior = np.array([math.log(typical)] * len(knots) + [0.25] * len(traits) + [0.5])
-        bends = np.diff(np.eye(len(prior))[: len(knots)], axis=0)
+        bends = np.diff(units[: len(knots)], axis=0)
         stiffness = 10 * bends.T @ bends + np.diag([0.1] * len(knots) + [20] * len(traits) + [40])
         curvature, weights = features.T @ features + stiffness, prior
         for _ in range(30):
@@ -37,16 +39,16 @@ class Spread(NamedTuple):
         weights[-1] = max(weights[-1], 0.25)  # held-out cells seldom lie in the very thinnest rows
         return cls(knots.tolist(), weights.tolist())
 
-    def __call__(self, estimates: np.ndarray, traits: np.ndarray) -> np.ndarray:
-        terms = _features(np.array(self.knots), estimates, traits) * self.weights
-        return np.exp(terms.sum(axis=1))
+    def __call__(self, estimates: np.ndarray, traits: Traits) -> np.ndarray:
+        return np.exp(_log_size(self.knots, self.weights, estimates, traits))
 
 
-def _features(knots: np.ndarray, estimates: np.ndarray, traits: np.ndarray) -> np.ndarray:
-    """`traits` is [mode, entry, trait]."""
-    hats = [np.interp(estimates, knots, peak) for peak in np.eye(len(knots))]
-    doubt = np.log1p(traits[:, :, LEVERAGE].sum(axis=0))
-    return np.column_stack([*hats, *traits[:, :, NOISE], doubt])
+def _log_size(knots: Any, weights: Any, estimates: np.ndarray, traits: Traits) -> np.ndarray:
+    *of_noise, of_doubt = map(float, weights[len(knots) :])
+    of_rows = of_doubt * np.log1p(sum(mode[:, LEVERAGE] for mode in traits))
+    for weight, mode in zip(of_noise, traits, strict=True):
+        of_rows += weight * mode[:, NOISE]
+    return np.interp(estimates, knots, weights[: len(knots)]) + of_rows
 
 
 class Calibration(NamedTuple):

@@ -8,27 +8,29 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from dask.utils import format_bytes
 
 from dtc import storage
 from dtc.data.axes import Axis, shape_of
+from dtc.data.boxes import BOX_CELLS, Box, slabs
+from dtc.data.sizes import check_dense, check_memory
 from dtc.errors import InputError
-from dtc.kernels.squares import cp_values, padded
-from dtc.kernels.stacks import LevelStack, stack
+from dtc.execution.cluster import active_client
+from dtc.execution.runner import DaskRunner, Runner, Threads
+from dtc.kernels.ordering import sort_order
 from dtc.kernels.vectors import LANES
 from dtc.model import saving
 from dtc.model.intervals import check_coverage
 from dtc.model.parameters import Parameters
 from dtc.model.queries import to_coords
-from dtc.model.tables import PILOT, TRAITS, ModeTables, group_name
+from dtc.model.scoring import BATCH, Scorer
+from dtc.model.tables import ModeTables, group_name
 
 if TYPE_CHECKING:
     import dask.array
     from tensorly.cp_tensor import CPTensor
 
-_BATCH = 2**17  # cells estimated together, which bounds the memory for their rows and scores
-_CHUNK_CELLS = 2**21
-_MOST_CHUNKS = 10**6
+_STORED_CELLS = 2**17  # whose rows are read from storage together, which bounds their memory
+_WORTH_SENDING = 2**26  # cells; fewer are computed here sooner than workers could send them
 
 
 class Model:
@@ -56,7 +58,7 @@ class Model:
     @property
     def is_stored(self) -> bool:
         """Whether the factors are so large that they stay in storage."""
-        return any(isinstance(a, storage.StoredArray) for a in self._tables[0].arrays.values())
+        return self._tables[0].is_stored
 
     def predict(self, at: Any, unseen: str = "error") -> np.ndarray:
         """Θ̂ at one index array per mode, or at the rows of a DataFrame of labels.
@@ -64,52 +66,51 @@ class Model:
         A label that the model has not seen is an error, or with unseen="average" the average row.
         """
         coords, shape = to_coords(self.axes, at, unseen)
-        return self.estimate(coords).reshape(shape)
+        return self.answers(coords, threads=True)[0].reshape(shape)
 
     def interval(self, at: Any, coverage: float = 0.9, unseen: str = "error") -> tuple[Any, Any]:
         """(low, high), between which a new observation falls with probability `coverage`."""
         coords, shape = to_coords(self.axes, at, unseen)
-        low, high = self.limits(coords, coverage)
+        _, low, high = self.answers(coords, coverage, threads=True)
         return low.reshape(shape), high.reshape(shape)
 
     def estimate(self, coords: np.ndarray) -> np.ndarray:
         """Θ̂ at unchecked indices [mode, cell], in which −1 is the average row."""
-        return self._restore(self._standard(coords))
+        return self.answers(coords)[0]
 
-    def limits(self, coords: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
-        """`interval` at unchecked indices."""
-        check_coverage(coverage)
-        if self.summary["estimator"] == "paper":
-            raise InputError('estimator="paper" holds no cells out, so it has no intervals')
-        calibration, reach = self._parameters.calibration, np.full(coords.shape[1], np.inf)
-        middle = self._standard(coords)
-        if calibration:
-            tables = zip(self._tables, coords, strict=True)
-            found = (mode.needed(column, [TRAITS]) for mode, column in tables)
-            traits = np.array([arrays[TRAITS][rows] for rows, arrays in found])
-            sizes = calibration.spread(middle, traits)
-            if self.symmetric:
-                mirrored = calibration.spread(middle, traits[self._swapped()])
-                sizes = (sizes + mirrored) / 2
-            reach = calibration.factor(coverage) * sizes
-        return self._restore(middle - reach), self._restore(middle + reach)
+    def answers(
+        self,
+        coords: Sequence[np.ndarray] | np.ndarray,
+        coverage: float | None = None,
+        threads: bool = False,
+    ) -> np.ndarray:
+        """The estimates, and with `coverage` their low and high limits, as the rows of an array."""
+        if coverage is not None:
+            check_coverage(coverage)
+            if self.summary["estimator"] == "paper":
+                raise InputError('estimator="paper" holds no cells out, so it has no intervals')
+        out = np.empty((1 if coverage is None else 3, len(coords[0])))
+        step = _STORED_CELLS if self.is_stored else max(out.shape[1], 1)
+        runner = DaskRunner(Threads()) if threads and out.shape[1] > BATCH else Runner()
+        for start in range(0, out.shape[1], step):
+            run = slice(start, start + step)
+            self._scorer.fill(out[:, run], [column[run] for column in coords], coverage, runner)
+        return out
 
     def box(self, box: Sequence[slice]) -> np.ndarray:
         """Θ̂ on a box of cells."""
         ranges = [np.arange(*part.indices(n)) for part, n in zip(box, self.shape, strict=True)]
-        grid = np.broadcast_arrays(*np.ix_(*ranges))
-        coords = np.array(grid).reshape(len(grid), -1)
-        standard = self._standard(coords)
-        return self._restore(standard).reshape(grid[0].shape)
+        if not all(map(len, ranges)):
+            return np.empty(tuple(map(len, ranges)))
+        return self._scorer.box(ranges)
 
     def to_dask(self, chunks: Any = "auto") -> dask.array.Array:
         """Θ̂ as a lazy array, each chunk of which is reduced from the factors on its own."""
         import dask.array
         from dask.array.core import normalize_chunks
 
-        if math.prod(self.shape) > _MOST_CHUNKS * _CHUNK_CELLS:
-            raise self._too_large("any dense array")
-        chunks = normalize_chunks(chunks, self.shape, limit=8 * _CHUNK_CELLS, dtype=np.float64)
+        check_dense(self.shape)
+        chunks = normalize_chunks(chunks, self.shape, limit=8 * BOX_CELLS, dtype=np.float64)
         name, meta = f"estimate-{uuid.uuid4().hex}", np.empty((0,) * len(self.shape))
         return dask.array.from_array(
             _Dense(self), chunks, name, asarray=False, fancy=False, meta=meta
@@ -117,13 +118,18 @@ class Model:
 
     def to_numpy(self) -> np.ndarray:
         """Θ̂, whole."""
-        import psutil
+        check_memory(self.shape, 8)
+        if active_client() and math.prod(self.shape) > _WORTH_SENDING:
+            return self.to_dask().compute()
+        out, runner = np.empty(self.shape), DaskRunner(Threads())
 
-        if 8 * math.prod(self.shape) > psutil.virtual_memory().available / 2:
-            raise self._too_large("this machine's memory")
-        if math.prod(self.shape) <= _CHUNK_CELLS:
-            return self.box([slice(None)] * len(self.shape))
-        return self.to_dask().compute()
+        def fill(box: Box) -> None:
+            out[box] = self.box(box)
+
+        cells = min(max(out.size // runner.threads, BATCH), BOX_CELLS)
+        boxes = slabs(self.shape, cells, int(np.argmax(self.shape)))
+        runner.fetch([runner.submit(fill, box) for box in boxes])
+        return out
 
     def level(self, i: int) -> CPTensor:
         """Z for the level `levels[i]`. Its sign estimates that of Θ − `levels[i]`."""
@@ -155,45 +161,9 @@ class Model:
         """This model with its factors in memory, so that it needs no storage."""
         return Model(self.axes, self._parameters, saving.in_memory(self._tables), self._samples)
 
-    def _restore(self, standard: np.ndarray) -> np.ndarray:
-        return np.clip(self._parameters.units.restore(standard), *self.bounds)
-
-    def _swapped(self) -> list[int]:
-        a, b = self.symmetric or (0, 0)
-        return [{a: b, b: a}.get(mode, mode) for mode in range(len(self.shape))]
-
-    def _standard(self, coords: np.ndarray) -> np.ndarray:
-        """Θ̂ in standard units. A symmetric model averages each cell with its mirror."""
-        out = np.empty(coords.shape[1])
-        for start in range(0, len(out), _BATCH):
-            batch = coords[:, start : start + _BATCH]
-            found = self._reduce(batch)
-            if self.symmetric:
-                found = (found + self._reduce(batch[self._swapped()])) / 2
-            out[start : start + _BATCH] = found
-        return out
-
-    def _reduce(self, coords: np.ndarray) -> np.ndarray:
-        reducer = self._parameters.reducer
-        groups = [group_name(g) for g in range(-(-len(self.levels) // LANES)) if reducer.blend < 1]
-        names = groups + [PILOT] * (reducer.blend > 0)
-        found = [
-            mode.needed(column, names) for mode, column in zip(self._tables, coords, strict=True)
-        ]
-        index = np.array([rows for rows, _ in found])
-        pieces = {name: [[arrays[name]] for _, arrays in found] for name in names}
-        scores = [LevelStack(pieces[name], range(len(index))).scores(index) for name in groups]
-        if PILOT not in pieces:
-            return reducer(None, scores)
-        width = padded(pieces[PILOT][0][0].shape[1])
-        return reducer(cp_values(index, *stack(pieces[PILOT], (width,))), scores)
-
-    def _too_large(self, room: str) -> InputError:
-        cells = math.prod(self.shape)
-        return InputError(
-            f"Θ̂ has {cells:,} cells ({format_bytes(8 * cells)}), too many for {room};"
-            " use predict for the cells that you need"
-        )
+    @property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._parameters, self._tables, sort_order(self.shape))
 
 
 class _Dense:

@@ -9,13 +9,15 @@ from dtc.data.axes import Axis
 from dtc.errors import InputError
 
 
-def to_coords(axes: Sequence[Axis], at: Any, unseen: str) -> tuple[np.ndarray, tuple[int, ...]]:
-    """Indices as [mode, cell], and the shape that the answer takes."""
+def to_coords(
+    axes: Sequence[Axis], at: Any, unseen: str
+) -> tuple[list[np.ndarray], tuple[int, ...]]:
+    """Indices by mode, and the shape that the answer takes."""
     if hasattr(at, "columns"):
         from dtc.data.labels import encode_query
 
         coords = encode_query(axes, at, unseen)
-        return coords, coords.shape[1:]
+        return list(coords), coords.shape[1:]
     if not hasattr(at, "__len__") or len(at) != len(axes):
         raise InputError(f"give one index array for each of the {len(axes)} modes, or a DataFrame")
     try:
@@ -31,4 +33,4 @@ def to_coords(axes: Sequence[Axis], at: Any, unseen: str) -> tuple[np.ndarray, t
                 f"index {wrong} is out of range for mode {axis.name},"
                 f" which runs from 0 to {axis.size - 1}"
             )
-    return np.array([column.ravel() for column in columns], np.int64), columns[0].shape
+    return [column.astype(np.int64, copy=False).ravel() for column in columns], columns[0].shape

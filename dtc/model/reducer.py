@@ -31,6 +31,10 @@ class Reducer(NamedTuple):
     warp: Warp = Warp()
     noise: float = 0.0  # of the pilot, on its own scale
 
+    @property
+    def groups(self) -> int:
+        return -(-len(self.levels) // LANES)
+
     def from_pilot(self, values: np.ndarray) -> np.ndarray:
         return np.clip(self.warp.mean(values + np.float64(self.intercept), self.noise), *self.ends)
 

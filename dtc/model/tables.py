@@ -27,6 +27,10 @@ class ModeTables:
     def __getstate__(self) -> dict[str, Any]:
         return {"arrays": self.arrays}
 
+    @property
+    def is_stored(self) -> bool:
+        return not all(isinstance(array, np.ndarray) for array in self.arrays.values())
+
     @cached_property
     def _directory(self) -> Directory:
         return Directory(self.arrays[IDS][:])
@@ -34,14 +38,17 @@ class ModeTables:
     def locate(self, indices: np.ndarray) -> np.ndarray:
         return self._directory.find(indices)
 
-    def needed(
-        self, indices: np.ndarray, names: Sequence[str]
-    ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Tables that hold at least the rows for `indices`, and each index's row in them."""
-        rows, length = self.locate(indices), len(self.arrays[IDS])
-        if all(isinstance(self.arrays[name], np.ndarray) for name in names) and 8 * length < len(
-            rows
-        ):
-            return rows, self.arrays
-        distinct, position = np.unique(rows, return_inverse=True)
-        return position.astype(np.int32), {name: self.arrays[name][distinct] for name in names}
+    def traits(self, rows: np.ndarray) -> np.ndarray:
+        return self.arrays[TRAITS].take(rows, axis=0)
+
+    def rows(self, indices: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """The named tables' row for each of `indices`."""
+        distinct, position = np.unique(self.locate(indices), return_inverse=True)
+        return {name: self.arrays[name][distinct][position] for name in names}
+
+    def covering(self, columns: Sequence[np.ndarray], names: Sequence[str]) -> "ModeTables":
+        """The named tables in memory, cut down to the indices in `columns` if those are few."""
+        if not self.is_stored and len(self.arrays[IDS]) < len(columns[0]):
+            return self
+        ids = np.unique(np.concatenate(columns))
+        return ModeTables({IDS: ids} | self.rows(ids, names))

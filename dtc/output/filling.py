@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dtc.data.boxes import Box, extent, slab_shape, slabs, swapped
+from dtc.data.boxes import BOX_CELLS, Box, extent, slab_shape, slabs, swapped
 from dtc.data.readers.dense import observed_cells
 from dtc.data.readers.reading import Reading
 from dtc.data.tasks import Task
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from dtc.data.blocks import Blocks
     from dtc.data.readers.table import Rows
     from dtc.model.model import Model
-
-BOX_CELLS = 2**21
 
 
 class Filled(NamedTuple):

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dtc.data import sizes
+from dtc.data.boxes import BOX_CELLS
 from dtc.data.readers import Observations, is_a, is_sparse
 from dtc.data.readers.files import paths_in
-from dtc.output import sizes
 from dtc.output.arrays import labelled_like
-from dtc.output.filling import BOX_CELLS, Grid, RowFiller, fill_lazily
+from dtc.output.filling import Grid, RowFiller, fill_lazily
 from dtc.output.streaming import in_order
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def check_grid(data: Observations, shape: tuple[int, ...]) -> None:
     if _is_long(data):
         sizes.check_rows(shape)
     elif data.store or _is_lazy(data):
-        sizes.check_space(shape, 8)
+        sizes.check_dense(shape)
     else:
         sizes.check_memory(shape, 8 * (2 + len(shape)) if _stays_sparse(data) else 8)
 

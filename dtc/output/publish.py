@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from typing import IO
 import fsspec
 
 from dtc import storage
+from dtc.data import sizes
 from dtc.data.readers.files import File, file_system
 from dtc.errors import InputError, StorageError
 
@@ -56,6 +58,13 @@ def check_output(file: File, overwrite: bool, inputs: Sequence[storage.Path]) ->
             pass
     elif fs.protocol[0] == "s3" and not fs.exists(bucket := path.partition("/")[0]):
         raise StorageError(f"cannot write {file.name}: there is no bucket {bucket}")
+
+
+def check_space(shape: Sequence[int], file: File) -> None:
+    """Refuse a dense array for which there is no room."""
+    if folder := local_folder(file):
+        sizes.check_size(shape, 8, shutil.disk_usage(folder).free, f"free in {folder}")
+    sizes.check_dense(shape)
 
 
 def local_folder(file: File) -> str | None:

@@ -15,6 +15,7 @@ from dtc.solver.level_search import Recipe
 from dtc.solver.pilot import Pilot, averaged
 
 _FEWEST_TESTED = 5
+_MISSED_SHARE = 0.045  # of the entries: if TUNE has more, a test without them would be unfair
 _PILOT_MATTERS = 0.3  # the blend from which it pays to average several pilots
 
 
@@ -50,7 +51,7 @@ def fit_anchored(problem: Problem) -> Fitted:
         estimates, _ = stage.estimates(tensor, judge, TUNE)
         traits = tensor.row_values(stage.pilots[0].traits, TUNE)
         spread = Spread.fit(estimates, traits, tune.values - estimates)
-        if budget.thorough:  # TUNE is then so large a share that a test without it would be unfair
+        if len(tune.values) > _MISSED_SHARE * budget.entries:
             stage = _refit(problem, stage, TEST)
         estimates, of_pilot = stage.estimates(tensor, judge, TEST)
         sizes = spread(estimates, tensor.row_values(stage.pilots[0].traits, TEST))

@@ -10,6 +10,7 @@ from dtc.options import Options
 
 _RANKS = (8, 16, 32, 64)
 _THOROUGH_ENTRIES = 2_000_000  # up to here, each setting is tried in a fit of its own
+_UNHURRIED_ENTRIES = 2**19  # beyond this, each further step must gain more to be worth its time
 _PASS_WORK = 2e8  # entries × rank, beyond which no rank above 8 is tried
 _PILOT_WORK = 2e11
 _SAMPLED_ENTRIES = 80  # for each row
@@ -31,6 +32,7 @@ class Budget(NamedTuple):
     lane_modes: tuple[int, ...]
     memory: int  # of L-BFGS
     most_epochs: int
+    ridge_steps: int  # tried beyond the first ridge
 
     @property
     def stride(self) -> int:
@@ -67,18 +69,20 @@ def budget(rows: tuple[int, ...], entries: int, options: Options) -> Budget:
     shared = [mode for mode in order if thin[mode] and options.estimator == "anchored"]
     lane_modes = tuple(mode for mode in order if mode not in shared) or order[-1:]
     thorough = entries <= _THOROUGH_ENTRIES
+    haste = max(entries / _UNHURRIED_ENTRIES, 1)
     return Budget(
         (options.rank,) if options.rank else ranks,
         thorough,
         entries=entries,
         order=len(rows),
         rows=sum(rows),
-        tolerance=3e-4 if thorough else 0.01,
+        tolerance=3e-4 * haste**2 if thorough else 0.01,
         window=4 if thorough else 2,
         most_epochs=200 if thorough else 12,
+        ridge_steps=int(4 / haste) if thorough else 0,
         passes=128 if thorough else 16,
         # A rank that is searched for comes out higher, and needs more passes.
-        gain=5e-4 if thorough else 0.02 if options.rank else 0.005,
+        gain=5e-4 * haste**2 if thorough else 0.02 if options.rank else 0.005,
         lane_modes=lane_modes,
         memory=6 if sum(rows[mode] for mode in lane_modes) < 20_000 else 2,
     )

@@ -117,6 +117,5 @@ class Lbfgs:
         self._gg = np.where(accepted, products[1, -1], self._gg)
         curved = (ys[-1] > 0) & (yy[-1] > 0)
         scale = np.where(curved, ys[-1] / np.where(curved, yy[-1], 1), self._scale)
-        self._scale = np.minimum(
-            scale, 10 * self._scale
-        )  # a flat stretch must not fling a lane away
+        # A flat stretch must not fling a lane away.
+        self._scale = np.minimum(scale, 10 * self._scale)

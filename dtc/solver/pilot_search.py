@@ -19,7 +19,7 @@ from dtc.solver.spectral import improved
 _LITTLE_FOUND = 0.4  # of the mean's squared error: with more left, a spectral start is tried too
 _SKEWED = 1.0  # the skewness from which a root and a logarithm are tried
 _MOST_TO_ELIMINATE = 16  # at higher ranks one component more or less hardly matters
-_RIDGE_STEP, _RIDGE_STEPS = 1.6, 4
+_RIDGE_STEP = 1.6
 _SIBLINGS = 2
 
 
@@ -48,7 +48,7 @@ def search(problem: Problem, judge: Judge) -> Pilot:
     best = _grow(problem, judge)
     if problem.budget.thorough and problem.options.rank is None:
         best = _eliminate(problem, judge, best)
-    if problem.budget.thorough and problem.options.ridge is None:
+    if problem.options.ridge is None:
         best = _tune_ridge(problem, judge, best)
     return best.pilot
 
@@ -116,7 +116,7 @@ def _eliminate(problem: Problem, judge: Judge, best: _Trial) -> _Trial:
 
 def _tune_ridge(problem: Problem, judge: Judge, best: _Trial) -> _Trial:
     factors = [1 / _RIDGE_STEP, _RIDGE_STEP]
-    for _ in range(_RIDGE_STEPS):
+    for _ in range(problem.budget.ridge_steps):
         holder, ridge = best, best.pilot.ridge
         starts = [holder.pilot._replace(ridge=ridge * factor) for factor in factors]
         best = _best_of([holder, *_try_all(problem, judge, starts)])
@@ -157,10 +157,8 @@ def _try(tensor: Tensor, pilot: Pilot, judge: Judge, budget: Budget, prune: bool
     if budget.stride:  # with the ridge that all the entries will call for, so that nothing dies
         rough = pilot._replace(ridge=pilot.ridge / budget.stride)
         rough = converge(tensor, rough, 0, budget._replace(tolerance=3 * budget.tolerance), False)
-        pilot, budget = (
-            rough._replace(ridge=pilot.ridge),
-            budget._replace(tolerance=10 * budget.tolerance),
-        )
+        pilot = rough._replace(ridge=pilot.ridge)
+        budget = budget._replace(tolerance=10 * budget.tolerance)
     pilot = converge(tensor, pilot, TUNE, budget, prune)
     estimates = judge.reducer(pilot).from_pilot(tensor.pilot_values(pilot.factors, TUNE))
     return _Trial(pilot, judge.errors(estimates))

@@ -9,7 +9,8 @@ import sparse
 import xarray as xr
 
 import dtc
-from dtc.output import filling, sizes
+from dtc.data import sizes
+from dtc.output import filling
 
 QUICK = {"estimator": "cp", "rank": 2, "ridge": 1.0}
 RANDOM = np.random.default_rng(0)
@@ -166,7 +167,7 @@ def test_a_gap_takes_the_value_of_its_mirror_cell():
 
 
 def test_a_grid_past_the_limit_points_to_rows_and_predict(monkeypatch):
-    monkeypatch.setattr(sizes, "MAX_GRID_ROWS", 100)
+    monkeypatch.setattr(sizes, "MOST_GRID_ROWS", 100)
     with pytest.raises(dtc.InputError, match=r"210 rows.*fill='rows'.*predict"):
         dtc.complete(long_table(), **QUICK)
     assert len(dtc.complete(long_table(), fill="rows", **QUICK)) == 210
