@@ -1,17 +1,16 @@
-"""Speed beside the hardware and beside peers, each pair timed in the same run.
+"""Warm, on one core: the level kernel beside sgemm, and the paper's estimator beside TensorLy.
 
-python scripts/bench_speed.py DATA [kernel] [paper] [sparse] [--splatt PATH]
+python scripts/bench_speed.py DATA [kernel] [paper]
 
-DATA holds mrn114.npz and nips.npz. `sparse` needs SPLATT's sc16 branch to race against.
+DATA holds mrn114.npz and nips.npz.
 """
 
 import argparse
-import tempfile
 from pathlib import Path
 
 import dask
 import numpy as np
-from measuring import DTC, fastest, header, mrn, nips, row, run
+from measuring import fastest, header, mrn, nips, row
 from threadpoolctl import threadpool_limits
 
 import dtc
@@ -75,40 +74,11 @@ def _parafac(case):
     return tensorly.cp_to_tensor(fit)[case.scored]
 
 
-def sparse(arguments):
-    """Whole processes, from the same .tns file, on all cores."""
-    cells = LARGE.test_cells()
-    header("large sparse", "MAE", "seconds", "peak memory")
-    with tempfile.TemporaryDirectory() as folder:
-        tns, model = Path(folder, "train.tns"), Path(folder, "model.zarr")
-        run(*DTC, "simulate", "sparse", "-o", tns, "--quiet")
-        for options in ["--rank", "8"], ["--rank", "8"], []:  # the first run may compile
-            ran = run(*DTC, "fit", tns, "-o", model, "--overwrite", "--quiet", *options)
-            mae = np.abs(dtc.load(model).predict(cells.coords) - cells.values).mean()
-            row(" ".join(["dtc fit", *options]), mae, ran.seconds, ran.memory)
-        if arguments.splatt:
-            _race_splatt(arguments.splatt, tns, cells)
-
-
-def _race_splatt(program, tns, cells):
-    # It needs a validation file, on which it stops early. Its default ridge collapses here.
-    with open(tns) as lines:
-        (check := tns.with_name("check.tns")).write_text("".join(lines.readlines(2**18)))
-    for epochs in 30, 6:
-        options = ["-a", "als", "-r", "10", "--reg", "1", "-i", str(epochs), "--seed", "1"]
-        ran = run(program, "complete", *options, tns, check, cwd=tns.parent)
-        factors = [np.loadtxt(tns.with_name(f"mode{mode}.mat")) for mode in (1, 2, 3)]
-        estimates = np.prod([f[rows] for f, rows in zip(factors, cells.coords, strict=True)], 0)
-        mae = np.abs(estimates.sum(axis=1).clip(0, 1) - cells.values).mean()
-        row(" ".join(["SPLATT", *options[:-2]]), mae, ran.seconds, ran.memory)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (kernel, paper, sparse)}
+    parts = {part.__name__: part for part in (kernel, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--splatt", type=lambda path: Path(path).resolve())
     given = parser.parse_args()
     for part in given.parts:
         parts[part](given)

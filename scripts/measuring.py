@@ -34,7 +34,9 @@ def run(*command, cwd=None):
             for member in process, *process.children(recursive=True):
                 peaks[member.pid] = max(peaks.get(member.pid, 0), _peak(member))
         with suppress(subprocess.TimeoutExpired):
-            output = process.communicate(timeout=0.5)[0]
+            output = process.communicate(timeout=0.05 if time.perf_counter() < start + 2 else 0.25)[
+                0
+            ]
             break
     seconds = time.perf_counter() - start
     if process.returncode:

@@ -6,7 +6,6 @@ import time
 from contextlib import ExitStack
 from unittest import mock
 
-import dask
 import numpy as np
 import zarr
 from matplotlib.figure import Figure
@@ -24,8 +23,8 @@ with d.LocalCluster(n_workers={0}, threads_per_worker=1, host="127.0.0.1",
 """
 
 
-def kernels(action):
-    """The time that `action` spends inside compiled kernels, when it runs on one thread."""
+def with_kernel_time(action):
+    """The time that `action` takes, and how much of it is inside compiled kernels."""
     spent = 0.0
 
     def clocked(kernel):
@@ -38,13 +37,12 @@ def kernels(action):
 
         return call
 
-    with ExitStack() as stack, dask.config.set(scheduler="synchronous"):
+    with ExitStack() as stack:
         for module in [m for name, m in sys.modules.items() if name.startswith("dtc.")]:
             for name, member in list(vars(module).items()):
                 if isinstance(member, Dispatcher) and "_nrt" not in member.targetoptions:
                     stack.enter_context(mock.patch.object(module, name, clocked(member)))
-        action()
-    return spent
+        return timed(action)[1], spent
 
 
 def sorting(table_path, folder):
@@ -67,12 +65,19 @@ def table_copy(path, added, folder):
     return reading + timed(lambda: parquet.write_table(table, folder / "copy.parquet"))[1]
 
 
-def zarr_round_trip(model_path, folder):
-    """Seconds to read the arrays of a saved model, and to write them."""
-    members = zarr.open_group(model_path, mode="r").members(max_depth=None)
-    paths = [name for name, member in members if isinstance(member, zarr.Array)]
-    arrays, reading = timed(lambda: [zarr.open_array(model_path / p)[:] for p in paths])
-    return reading, timed(lambda: _store(arrays, folder))[1]
+def zarr_reading(root):
+    paths = _array_paths(root)
+    return timed(lambda: [zarr.open_array(path)[:] for path in paths])[1]
+
+
+def zarr_writing(root, folder):
+    arrays = [zarr.open_array(path)[:] for path in _array_paths(root)]
+    return timed(lambda: _store(arrays, folder))[1]
+
+
+def _array_paths(root):
+    members = zarr.open_group(root, mode="r").members(max_depth=None)
+    return [root / name for name, member in members if isinstance(member, zarr.Array)]
 
 
 def _store(arrays, folder):
@@ -87,7 +92,7 @@ def drawing(page):
     """Draw one straight line on as many axes as the `page` has."""
 
     def action():
-        for svg in page.split("<svg")[1:]:
+        for svg in page.read_text().split("<svg")[1:]:
             figure = Figure(layout="constrained")
             for axes in figure.subplots(1, svg.count('id="axes_'), squeeze=False)[0]:
                 axes.plot([0, 1])
@@ -96,8 +101,8 @@ def drawing(page):
     return timed(action)[1]
 
 
-def start_up(workers=0, also="pass"):
+def start_up(workers, plotting):
     """A process that loads the libraries, and with `workers` a cluster that does too."""
-    loading = f"{_LIBRARIES}; {_FIRST_KERNEL}; {also}"
+    loading = f"{_LIBRARIES}; {_FIRST_KERNEL}" + "; import matplotlib.figure" * plotting
     program = f"{loading}\n{_CLUSTER.format(workers, loading) if workers else ''}"
     return min(run(sys.executable, "-c", program).seconds for _ in range(2))

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import partial
 from typing import Any
 
@@ -28,6 +28,9 @@ from dtc.solver.survey import find_symmetry
 
 _IN_MEMORY_BYTES = 2**29  # a larger source is sorted through the working folder
 _THROUGH_CLIENT_BYTES = 2**26  # and so are larger files, if there are workers to read them
+_READ_ONCE_BYTES = (
+    2**28
+)  # a smaller store is kept in memory, since a fit looks through it five times
 
 
 def fit(
@@ -149,6 +152,9 @@ def blocks_of(current: Session, data: Any, options: Options) -> Blocks:
     if isinstance(data, Blocks):
         if current.cluster and data.path:
             current.cluster.check_visible({data.path: data.path})
+        elif data.path and data.nbytes <= _READ_ONCE_BYTES:
+            runner = current.runner()
+            return replace(data, blocks=runner.fetch([runner.submit(b.read) for b in data.blocks]))
         return data
     tied = mode_pair(options.symmetric, data.listed.modes) if options.symmetric else None
     return _ingested(current, data.source_for(tied), tied=tied)

@@ -60,10 +60,6 @@ def add_workdir(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_dry_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--dry-run", action="store_true", help="print the plan, and do not fit")
-
-
 def add_fit_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
         "the fit (what is not given is chosen from the data)"
@@ -119,10 +115,15 @@ def listing(kind: Callable[[str], Any]) -> Callable[[str], tuple[Any, ...]]:
     return parse
 
 
+def mode_list(text: str) -> tuple[int | str, ...]:
+    """Modes by number or by name."""
+    return listing(lambda mode: int(mode) if mode.isdecimal() else mode)(text)
+
+
 def _pair(text: str) -> Any:
     if text.lower() == "none":
         return False
-    return listing(lambda mode: int(mode) if mode.isdecimal() else mode)(text)
+    return mode_list(text)
 
 
 def _delimiter(text: str) -> str:

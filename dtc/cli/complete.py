@@ -1,7 +1,7 @@
 import argparse
 
 from dtc.cli import arguments, cluster
-from dtc.cli.fit import dry_run
+from dtc.cli.fit import add_job_arguments, dry_run
 from dtc.cli.summary import Summary
 
 PURPOSE = "fill the gaps in a table or an array"
@@ -19,10 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--denoise", action="store_true", help="estimate observed cells too")
     arguments.add_spreadsheet(parser)
-    arguments.add_fit_options(parser)
-    arguments.add_workdir(parser)
-    arguments.add_dry_run(parser)
-    cluster.add_arguments(parser)
+    add_job_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> Summary:

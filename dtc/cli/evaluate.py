@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ranks", type=arguments.listing(_rank), metavar="R,S", help="numbers, or auto")
     add(
         "--along",
-        type=arguments.listing(lambda mode: int(mode) if mode.isdecimal() else mode),
+        type=arguments.mode_list,
         metavar="MODE",
         help="hide whole fibres along these modes (default: random cells)",
     )

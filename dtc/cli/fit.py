@@ -17,9 +17,14 @@ EXAMPLE = "dtc fit ratings.tns -o model.zarr --workers 4"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_input(parser)
     arguments.add_output(parser, "MODEL.zarr", "where to save the model")
+    add_job_arguments(parser)
+
+
+def add_job_arguments(parser: argparse.ArgumentParser) -> None:
+    """Of every command that runs one fit."""
     arguments.add_fit_options(parser)
     arguments.add_workdir(parser)
-    arguments.add_dry_run(parser)
+    parser.add_argument("--dry-run", action="store_true", help="print the plan, and do not fit")
     cluster.add_arguments(parser)
 
 

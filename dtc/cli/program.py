@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import re
 import signal
@@ -47,6 +49,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # or the last collection would spend 0.3 s on the libraries
     try:
         parser = build_parser()
         args = parser.parse_args(argv)

@@ -80,7 +80,9 @@ def arrange(pieces: Sequence[Block], shape: Sequence[int], entries: int, halve: 
     starts = block.starts_of_cells()
     if not starts.all():
         cell = starts.cumsum() - 1
-        block = block.take(np.lexsort([block.values, cell]))
+        repeats = np.flatnonzero(~(starts & np.append(starts[1:], True)))
+        values = block.values[repeats]
+        block.values[repeats] = values[np.lexsort([values, cell[repeats]])]
         if halve:
             block = _without_twins(block, starts, cell)
     if ordering.is_dense(shape, entries):

@@ -101,6 +101,11 @@ class Blocks:
         return sum(outline.size for outline in self.outlines)
 
     @property
+    def nbytes(self) -> int:
+        """Roughly, in memory."""
+        return self.count * (4 * len(self.axes) + self.dtype.itemsize)
+
+    @property
     def shards(self) -> list[Sequence[Readable]]:
         return [self.blocks[start:stop] for start, stop in pairwise(self.shard_starts)]
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from dtc.data.blocks import Blocks, Readable
+from dtc.data.boxes import swapped
 from dtc.data.source import Entries, Source
 
 
@@ -12,7 +13,7 @@ def mirrored(blocks: Blocks, pair: tuple[int, int]) -> Source:
     return Source(
         parts=[partial(_both_ways, block, pair) for block in blocks.blocks],
         modes=tuple(axis.name for axis in blocks.axes),
-        nbytes=2 * blocks.count * (4 * len(blocks.axes) + blocks.dtype.itemsize),
+        nbytes=2 * blocks.nbytes,
         value=blocks.value,
         shape=blocks.shape,
         in_memory=blocks.path is None,
@@ -22,6 +23,4 @@ def mirrored(blocks: Blocks, pair: tuple[int, int]) -> Source:
 
 def _both_ways(block: Readable, pair: tuple[int, int]) -> Entries:
     coords, values = block.read()
-    swapped = coords.copy()
-    swapped[list(pair)] = coords[list(reversed(pair))]
-    return Entries(list(np.hstack([coords, swapped])), np.tile(values, 2))
+    return Entries(list(np.hstack([coords, swapped(coords, pair)])), np.tile(values, 2))

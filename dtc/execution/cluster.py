@@ -138,7 +138,8 @@ class Cluster:
 
         while True:
             try:
-                wait(futures, timeout=_POLL_SECONDS)
+                with self._client.as_current():  # it need not be the default client
+                    wait(futures, timeout=_POLL_SECONDS)
                 finished = True
             except TimeoutError:
                 finished = False

@@ -13,7 +13,7 @@ from dtc.execution.graph import Node, Ref, bind, waiting
 from dtc.execution.parcels import park, unpack
 from dtc.progress import announce
 
-_FAN_IN = 4
+FAN_IN = 4
 
 
 class Backend(Protocol):
@@ -94,8 +94,8 @@ class Runner:
         results = list(results)
         while len(results) > 1:
             results = [
-                self.submit(combine, results[start : start + _FAN_IN], **hints)
-                for start in range(0, len(results), _FAN_IN)
+                self.submit(combine, results[start : start + FAN_IN], **hints)
+                for start in range(0, len(results), FAN_IN)
             ]
         return results[0]
 

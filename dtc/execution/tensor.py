@@ -13,7 +13,7 @@ import numpy as np
 from dtc.data.blocks import Block, Blocks, Readable, join
 from dtc.execution import shard
 from dtc.execution.plan import Plan
-from dtc.execution.runner import Runner
+from dtc.execution.runner import FAN_IN, Runner
 from dtc.execution.shard import LOSS, Partial, Preparation, Shard, Transform
 from dtc.kernels.ordering import sort_order
 from dtc.progress import announce
@@ -110,7 +110,7 @@ class Tensor:
         sums = [
             self._sum_pieces(results, k, whole) if k in modes else [] for k in range(len(factors))
         ]
-        return self._sum(results, LOSS, len(objective[0]), whole), sums
+        return self._sum(results, range(len(results)), LOSS, len(objective[0]), whole), sums
 
     def held_out(self, fold: int) -> Block:
         return join(
@@ -177,14 +177,24 @@ class Tensor:
     def _sum_pieces(self, results: list[Any], mode: int, whole: bool) -> list[Any]:
         sums = []
         for piece, size in enumerate(self.sizes[mode]):
-            terms = [r for r, t in zip(results, self._touched, strict=True) if piece in t[mode]]
-            sums.append(self._sum(terms, (mode, piece), size, whole))
+            shards = [n for n, touched in enumerate(self._touched) if piece in touched[mode]]
+            sums.append(self._sum(results, shards, (mode, piece), size, whole))
         return sums
 
-    def _sum(self, results: list[Any], key: Any, size: int, whole: bool) -> Partial:
-        if not whole or len(results) == 1:
-            results = [self.runner.item(result, key) for result in results]
-        return self.runner.reduce(partial(shard.add_partials, key, size), results, urgent=True)
+    def _sum(
+        self, results: list[Any], shards: Sequence[int], key: Any, size: int, whole: bool
+    ) -> Partial:
+        """Tasks that pick `key` out of the results are needed only where those would travel."""
+        terms = []
+        for start in range(0, len(shards), FAN_IN):
+            run = shards[start : start + FAN_IN]
+            stay = self._worker(self._homes[run[0]]) == self._worker(self._homes[run[-1]])
+            as_is = len(shards) > 1 and (whole or stay)
+            terms += [results[n] if as_is else self.runner.item(results[n], key) for n in run]
+        return self.runner.reduce(partial(shard.add_partials, key, size), terms, urgent=True)
+
+    def _worker(self, home: float) -> int:
+        return int(home * len(self._plan.workers))
 
 
 def _cut(rows: np.ndarray) -> list[np.ndarray]:

@@ -1,12 +1,14 @@
 """Every plan gives the same bits, and no plan moves or keeps more than it should."""
 
+from contextlib import closing
+
 import dask
 import dask.array
 import numpy as np
 import pandas as pd
 import pytest
 from brief import few_rounds
-from distributed import get_task_stream
+from distributed import Client, get_task_stream
 from oracles import hide, low_rank
 
 import dtc
@@ -47,6 +49,13 @@ def test_level_groups_run_on_different_workers(store, client):
     with dask.config.set(scheduler="threads"):
         local = dtc.complete(data)
     assert np.array_equal(dtc.complete(data), local)
+
+
+def test_a_client_that_is_not_the_default_can_be_chosen(store, quick, expected, client):
+    address = client.scheduler.address
+    client.close()
+    with closing(Client(address, set_as_default=False)) as own, dask.config.set(scheduler=own):
+        assert np.array_equal(dtc.fit(store, **quick).to_numpy(), expected)
 
 
 def test_blocks_run_on_different_workers_and_history_stays_bounded(

@@ -28,6 +28,8 @@ def running(request: Request) -> Iterator[None]:
             dashboard_address="127.0.0.1:0",
             silence_logs=logging.ERROR,
         ) as cluster,
-        Client(cluster),
+        Client(cluster) as client,
     ):
         yield
+        # A heartbeat that the closing scheduler cuts off would be logged with a traceback.
+        client.run(logging.disable, on_error="ignore")

@@ -224,7 +224,7 @@ def _from_store(path: str, reading: Reading) -> Observations:
     source = Source(
         [partial(_stored_entries, blocks, index) for index in range(len(blocks))],
         tuple(axis.name for axis in blocks.axes),
-        blocks.count * (4 * len(blocks.shape) + blocks.dtype.itemsize),
+        blocks.nbytes,
         blocks.value,
         blocks.shape,
         [axis.labels for axis in blocks.axes],
