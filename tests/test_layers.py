@@ -18,3 +18,8 @@ def test_no_package_imports_from_a_later_one():
         imported = re.findall(r"from dtc(?:\.| import )(\w+)", file.read_text())
         backward += [(file.name, name) for name in imported if order.index(name) > own]
     assert backward == []
+
+
+def test_the_data_layer_does_not_import_its_readers():
+    files = (Path(dtc.__file__).parent / "data").glob("*.py")
+    assert [file.name for file in files if "dtc.data.readers" in file.read_text()] == []

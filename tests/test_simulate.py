@@ -11,7 +11,7 @@ from dtc.simulate import SparseCase, paper_model
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch, tmp_path):
-    monkeypatch.setattr(simulate, "_PART_ENTRIES", 2000)
+    monkeypatch.setattr(simulate.sparse, "_PART_ENTRIES", 2000)
     monkeypatch.chdir(tmp_path)
 
 

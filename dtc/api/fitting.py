@@ -11,7 +11,7 @@ from dtc import storage
 from dtc.data import blocking, store
 from dtc.data.axes import shape_of
 from dtc.data.blocks import Blocks
-from dtc.data.checks import mode_pair
+from dtc.data.checks import check_mirrored, mode_pair
 from dtc.data.mirror import mirrored
 from dtc.data.readers import Observations, observations
 from dtc.data.source import Source
@@ -24,7 +24,7 @@ from dtc.model.model import Model
 from dtc.options import Options
 from dtc.solver.budget import job
 from dtc.solver.fit import fit_blocks
-from dtc.solver.survey import find_symmetry
+from dtc.solver.symmetry import find_symmetry
 
 _IN_MEMORY_BYTES = 2**29  # a larger source is sorted through the working folder
 _THROUGH_CLIENT_BYTES = 2**26  # and so are larger files, if there are workers to read them
@@ -166,9 +166,7 @@ def mirror_of(current: Session, blocks: Blocks, options: Options) -> tuple[int, 
     if not options.symmetric:
         return None
     pair = mode_pair(options.symmetric, [axis.name for axis in blocks.axes])
-    a, b = (blocks.axes[mode] for mode in pair)
-    if not a.matches(b):
-        raise InputError(f"symmetric modes {a.name} and {b.name} differ in length or labels")
+    check_mirrored(blocks.axes, pair)
     return pair
 
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from dtc import storage
 from dtc.data.axes import Axis
-from dtc.data.labels import encode_rows, query_columns
 from dtc.data.readers import Reading, files, open_table
+from dtc.data.readers.queries import encode_rows, query_columns
 from dtc.data.readers.table import Rows, Table
 from dtc.data.readers.tns import open_tns
 from dtc.errors import InputError

@@ -62,9 +62,12 @@ def check_whole(source: Source, extents: Sequence[Extent]) -> None:
 
 
 def settle_axes(
-    source: Source, extents: Sequence[Extent], found: Sequence[pa.Array | None]
+    source: Source,
+    extents: Sequence[Extent],
+    found: Sequence[pa.Array | None],
+    tied: tuple[int, int] | None = None,
 ) -> tuple[Axis, ...]:
-    """The axes, given the labels `found` in the parts."""
+    """The axes, given the labels `found` in the parts. `tied` modes get the same, if they may."""
     ends = {
         mode: [end for extent in extents for end in extent.index_ranges[mode]]
         for mode, labels in enumerate(found)
@@ -86,7 +89,34 @@ def settle_axes(
                 f" which runs from {base} to {base + size - 1}"
             )
         axes.append(Axis(name, size, source.labels[mode] if source.labels else None, base))
+    if tied and source.shape is None:
+        size, labels = _common(*(axes[mode] for mode in tied))
+        for mode in tied:
+            axes[mode] = axes[mode]._replace(size=size, labels=labels)
     return tuple(axes)
+
+
+def _common(a: Axis, b: Axis) -> tuple[int, pa.Array | None]:
+    if a.labels is None or b.labels is None:
+        return max(a.size, b.size), None
+    if a.labels.type != b.labels.type:
+        raise InputError(f"symmetric modes {a.name} and {b.name} have unlike labels")
+    from dtc.data.labels import merge
+
+    return len(labels := merge([a.labels, b.labels])), labels
+
+
+def merge_labels(parts: Sequence[Sequence[pa.Array | None]]) -> list[pa.Array | None]:
+    """By mode, all the labels that the parts have."""
+    from dtc.data.labels import merge
+
+    return [None if sets[0] is None else merge(sets) for sets in zip(*parts, strict=True)]
+
+
+def check_mirrored(axes: Sequence[Axis], pair: tuple[int, int]) -> None:
+    a, b = (axes[mode] for mode in pair)
+    if not a.matches(b):
+        raise InputError(f"symmetric modes {a.name} and {b.name} differ in length or labels")
 
 
 def mode_pair(pair: Sequence[int | str], names: Sequence[str]) -> tuple[int, int]:

@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-import ctypes
-import platform
 import sys
 import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import cache, partial
-from importlib import metadata
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dask
-import fsspec
 from dask.utils import funcname, parse_timedelta
-from threadpoolctl import threadpool_limits
 
-import dtc
 from dtc.errors import ClusterError, StorageError
 from dtc.execution.graph import Call, Node
+from dtc.execution.worker import compare_versions, first_unseen, own_versions, run_call
 
 if TYPE_CHECKING:
     from distributed import Client
 
 _HISTORY = 4000  # tasks that the scheduler may remember before their history is cut
 _POLL_SECONDS = 1
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Worker(NamedTuple):
@@ -81,7 +75,7 @@ class Cluster:
     def check_visible(self, paths: dict[str, str]) -> None:
         """`paths` maps what to look for to what to call it."""
         with _naming_failures():
-            unseen = self._client.run(_first_unseen, list(paths), on_error="ignore")
+            unseen = self._client.run(first_unseen, list(paths), on_error="ignore")
         for worker, path in unseen.items():
             if path:
                 raise StorageError(
@@ -122,10 +116,10 @@ class Cluster:
         from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
         from dask.task_spec import Task, TaskRef
 
-        tasks, homes, urgent, versions = {}, {}, {}, _versions()
+        tasks, homes, urgent, versions = {}, {}, {}, own_versions()
         for node, key in keys.items():
             inputs = [TaskRef(keys[n] if n.call else n.result.key) for n in node.inputs]
-            tasks[key] = Task(key, _on_worker, versions, node.call, *inputs)
+            tasks[key] = Task(key, run_call, versions, node.call, *inputs)
             urgent[key] = int(node.urgent)
             if node.home is not None:
                 homes[key] = self._addresses[int(node.home * len(self._addresses))]
@@ -163,11 +157,11 @@ class Cluster:
         return sorted(workers)
 
     def _check_versions(self) -> None:
-        for worker, versions in self._client.run(_versions, on_error="return").items():
+        for worker, versions in self._client.run(own_versions, on_error="return").items():
             if isinstance(versions, ImportError):
                 raise ClusterError(f"worker {worker} cannot import dtc: {versions}")
             if isinstance(versions, str):
-                _compare(_versions(), versions, f"worker {worker}")
+                compare_versions(own_versions(), versions, f"worker {worker}")
 
 
 @contextmanager
@@ -184,44 +178,3 @@ def _naming_failures() -> Iterator[None]:
         ) from error
     except (CancelledError, ClosedClientError, CommClosedError, ConnectionError) as error:
         raise ClusterError("the connection to the scheduler was lost") from error
-
-
-def _versions() -> str:
-    """Dask only warns of mismatches, and does not look at these."""
-    return f"dtc {dtc.__version__}, {_library_versions()}"
-
-
-@cache
-def _library_versions() -> str:
-    return ", ".join(f"{name} {metadata.version(name)}" for name in ("numba", "numpy", "zarr"))
-
-
-def _compare(client: str, worker: str, who: str) -> None:
-    if worker != client:
-        raise ClusterError(f"mismatched versions: {who} has {worker}; the client has {client}")
-
-
-def _on_worker(versions: str, call: Call, *inputs: Any) -> Any:
-    _compare(versions, _versions(), "a worker")  # it may have joined since the job began
-    _tune_worker()
-    return call(*inputs)
-
-
-@cache
-def _tune_worker() -> None:
-    threadpool_limits(1, "blas")  # its rounding must not depend on the worker's size
-    if platform.libc_ver()[0] == "glibc":
-        # Dask's nanny has every array over 128 KiB mapped afresh, and the page faults then cost
-        # more than the work on a block. These are the values to which glibc itself would drift.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
-
-
-def _first_unseen(paths: list[str]) -> str | None:
-    for path in paths:
-        fs, inner = fsspec.url_to_fs(path)
-        fs.invalidate_cache()
-        if not fs.exists(inner):
-            return path
-    return None

@@ -16,7 +16,6 @@ from dtc.data.axes import Axis, shape_of
 from dtc.data.blocks import Block, Blocks, Outline, index_type, join
 from dtc.data.source import Entries, Source
 from dtc.data.tasks import is_delayed
-from dtc.errors import InputError
 from dtc.execution.cluster import compute_delayed
 from dtc.execution.parcels import Shelf, park, unpack
 from dtc.execution.runner import Runner
@@ -90,7 +89,9 @@ def measure(source: Source, runner: Runner) -> tuple[tuple[Axis, ...], int]:
     """The axes and the number of entries, for the price of one reading."""
     found = [runner.submit(_measure, _part(source, n, runner)) for n in range(len(source.parts))]
     extents = [runner.item(pair, 0) for pair in found]
-    labels = runner.reduce(_merge_labels, [runner.item(pair, 1) for pair in found], urgent=True)
+    labels = runner.reduce(
+        checks.merge_labels, [runner.item(pair, 1) for pair in found], urgent=True
+    )
     del found
     extents, labels = runner.fetch((extents, labels))
     checks.check_whole(source, extents)
@@ -150,29 +151,13 @@ def _axes(
     found = [None] * len(source.modes)
     if labelled := [part for part, e in zip(parts, extents, strict=True) if any(e.labelled)]:
         own = [runner.submit(_labels_of, part) for part in labelled]
-        merged = runner.submit(_merge_labels, [runner.reduce(_merge_labels, own, urgent=True)])
+        merged = runner.submit(
+            checks.merge_labels, [runner.reduce(checks.merge_labels, own, urgent=True)]
+        )
         del own
         found = runner.fetch(merged)
-    axes = list(checks.settle_axes(source, extents, found))
-    if tied:
-        a, b = (axes[mode] for mode in tied)
-        if all(found[mode] is not None for mode in tied):
-            if a.labels.type != b.labels.type:  # type: ignore[union-attr]
-                raise InputError(f"symmetric modes {a.name} and {b.name} have unlike labels")
-            (labels,) = _merge_labels([[a.labels], [b.labels]])
-            for mode in tied:
-                axes[mode] = axes[mode]._replace(size=len(labels), labels=labels)
-        elif source.shape is None and a.labels is None and b.labels is None:
-            for mode in tied:
-                axes[mode] = axes[mode]._replace(size=max(a.size, b.size))
-    return tuple(axes)
+    return checks.settle_axes(source, extents, found, tied)
 
 
 def _labels_of(part: Any) -> Any:
     return unpack(part).labels
-
-
-def _merge_labels(parts: list[Any]) -> list[Any]:
-    from dtc.data.labels import merge
-
-    return [None if sets[0] is None else merge(sets) for sets in zip(*parts, strict=True)]

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from dtc.data.blocks import Block, Blocks, Readable, join
-from dtc.execution import shard
 from dtc.execution.plan import Plan
+from dtc.execution.rows import Partial, add_partials, cut, footprint, merge_rows, rows_in
 from dtc.execution.runner import FAN_IN, Runner
-from dtc.execution.shard import LOSS, Partial, Preparation, Shard, Transform
+from dtc.execution.shard import LOSS, Preparation, Shard, Transform
 from dtc.kernels.ordering import sort_order
 from dtc.progress import announce
 
@@ -50,17 +50,17 @@ class Tensor:
         self.runner, self.order = runner, sort_order(blocks.shape)
         self._homes = [_middle(n, len(blocks.shards)) for n in range(len(blocks.shards))]
         self._shards = self._per_shard(list, blocks.shards)
-        self._rows = self._per_shard(shard.rows_in, self._shards)
-        merged = runner.fetch(runner.reduce(shard.merge_rows, self._rows, urgent=True))
+        self._rows = self._per_shard(rows_in, self._shards)
+        merged = runner.fetch(runner.reduce(merge_rows, self._rows, urgent=True))
         self.ids = [mode.ids for mode in merged]
         self.rows = tuple(map(len, self.ids))
         self.fullest = [m.ids[np.argsort(-m.counts, kind="stable")[:_FULLEST]] for m in merged]
-        self.sizes = [[len(piece) for piece in _cut(ids)] for ids in self.ids]
+        self.sizes = [[len(piece) for piece in cut(ids)] for ids in self.ids]
         self.counts = self.map(
-            partial(np.asarray, dtype=np.float32), [_cut(m.counts) for m in merged], transient=True
+            partial(np.asarray, dtype=np.float32), [cut(m.counts) for m in merged], transient=True
         )
         ids = runner.submit(list, self.ids, transient=True)
-        self._footprints = self._per_shard(shard.footprint, self._rows, [ids] * len(self._homes))
+        self._footprints = self._per_shard(footprint, self._rows, [ids] * len(self._homes))
         del ids
         # By shard, mode and piece: how many rows are touched.
         self._touched = runner.fetch(self._per_shard(_lengths, self._footprints))
@@ -171,8 +171,8 @@ class Tensor:
     def _rows_for(self, number: int, mode: int, piece: int, rows: Any) -> Any:
         if self._touched[number][mode][piece] == self.sizes[mode][piece]:
             return rows
-        footprint, home = self._footprints[number], self.home(mode, piece)
-        return self.runner.submit(_take, rows, footprint, mode, piece, home=home)
+        touched, home = self._footprints[number], self.home(mode, piece)
+        return self.runner.submit(_take, rows, touched, mode, piece, home=home)
 
     def _sum_pieces(self, results: list[Any], mode: int, whole: bool) -> list[Any]:
         sums = []
@@ -191,23 +191,18 @@ class Tensor:
             stay = self._worker(self._homes[run[0]]) == self._worker(self._homes[run[-1]])
             as_is = len(shards) > 1 and (whole or stay)
             terms += [results[n] if as_is else self.runner.item(results[n], key) for n in run]
-        return self.runner.reduce(partial(shard.add_partials, key, size), terms, urgent=True)
+        return self.runner.reduce(partial(add_partials, key, size), terms, urgent=True)
 
     def _worker(self, home: float) -> int:
         return int(home * len(self._plan.workers))
 
 
-def _cut(rows: np.ndarray) -> list[np.ndarray]:
-    height = shard.piece_rows(len(rows))
-    return [rows[start : start + height] for start in range(0, len(rows), height)]
+def _lengths(touched: list[dict[int, np.ndarray]]) -> list[dict[int, int]]:
+    return [{piece: len(offsets) for piece, offsets in mode.items()} for mode in touched]
 
 
-def _lengths(footprint: list[dict[int, np.ndarray]]) -> list[dict[int, int]]:
-    return [{piece: len(offsets) for piece, offsets in mode.items()} for mode in footprint]
-
-
-def _take(rows: np.ndarray, footprint: list[dict], mode: int, piece: int) -> np.ndarray:
-    return rows.take(footprint[mode][piece], axis=0)
+def _take(rows: np.ndarray, touched: list[dict], mode: int, piece: int) -> np.ndarray:
+    return rows.take(touched[mode][piece], axis=0)
 
 
 def _fit_whole(tensor: Tensor, held: tuple, fit: Callable, job: tuple) -> Any:

@@ -14,7 +14,7 @@ def to_coords(
 ) -> tuple[list[np.ndarray], tuple[int, ...]]:
     """Indices by mode, and the shape that the answer takes."""
     if hasattr(at, "columns"):
-        from dtc.data.labels import encode_query
+        from dtc.data.readers.queries import encode_query
 
         coords = encode_query(axes, at, unseen)
         return list(coords), coords.shape[1:]

@@ -12,13 +12,6 @@ from dtc.model.units import Warp
 _HARD = 1e30  # a gain that leaves only the sign
 
 
-def in_lanes(values: Sequence[float], filler: float) -> np.ndarray:
-    """[group, lane], with `filler` in the lanes that are left over."""
-    padded = np.full(-(-len(values) // LANES) * LANES, filler, np.float32)
-    padded[: len(values)] = values
-    return padded.reshape(-1, LANES)
-
-
 class Reducer(NamedTuple):
     """blend · pilot + (1 − blend) · (middle + Σ ½ width · sign), all in standard units."""
 
@@ -42,8 +35,10 @@ class Reducer(NamedTuple):
         """`groups` holds each group of levels' scores, as [entry, lane]."""
         out = np.full(len(groups[0]), sum(self.ends) / 2)
         gain = np.float32(1 / self.softness if self.softness else _HARD)
-        for scores, widths in zip(groups, in_lanes(self.widths, 0), strict=True):
-            add_soft_signs(out, scores, widths / 2, gain)
+        weights = np.zeros((self.groups, LANES), np.float32)
+        weights.flat[: len(self.widths)] = self.widths
+        for scores, of_group in zip(groups, weights / 2, strict=True):
+            add_soft_signs(out, scores, of_group, gain)
         return out
 
     def __call__(self, pilot: np.ndarray | None, groups: Sequence[np.ndarray]) -> np.ndarray:

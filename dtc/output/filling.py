@@ -129,7 +129,7 @@ class RowFiller:
     mirrors: Blocks | None  # the observations, if the tensor is symmetric
 
     def __call__(self, rows: Rows) -> Filled:
-        from dtc.data.labels import encode_rows
+        from dtc.data.readers.queries import encode_rows
 
         model = self.model
         values = rows.values(model.value, self.reading).astype(self.dtype)

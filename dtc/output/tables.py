@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from fsspec.compression import compr
 
 from dtc.data.boxes import Box, extent
+from dtc.data.columns import is_text
 from dtc.data.labels import decode
 from dtc.data.readers.files import File
-from dtc.data.readers.numerals import is_text
 from dtc.data.readers.table import Rows
 from dtc.data.tasks import Task, then
 from dtc.errors import InputError

@@ -9,10 +9,11 @@ from dtc.execution.tensor import Factors, Tensor
 from dtc.model.reducer import Reducer
 from dtc.solver.budget import Budget
 from dtc.solver.fitted import Problem
+from dtc.solver.geometry import Group, Settings
 from dtc.solver.holdout import TUNE
 from dtc.solver.judge import Judge, gains, preferred
 from dtc.solver.lbfgs import Effort
-from dtc.solver.levels import WIDTH, Group, LevelFit, Position, Settings
+from dtc.solver.levels import WIDTH, LevelFit, Position
 from dtc.solver.pilot import Pilot
 
 _ANCHORS = (2.0, 30.0)  # stopping early gives the strengths between

@@ -10,10 +10,11 @@ from dtc.options import Options
 from dtc.solver import pilot as als
 from dtc.solver.budget import paper_resolution
 from dtc.solver.fitted import Fitted, Problem
+from dtc.solver.geometry import Group, Settings
 from dtc.solver.holdout import FOLDS, TUNE
 from dtc.solver.judge import Judge
 from dtc.solver.lbfgs import Effort
-from dtc.solver.levels import Group, LevelFit, Settings
+from dtc.solver.levels import LevelFit
 from dtc.solver.pilot import Pilot
 from dtc.solver.pilot_search import search
 

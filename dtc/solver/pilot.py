@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtc.execution.shard import Partial
+from dtc.execution.rows import Partial
 from dtc.execution.tensor import Factors, Tensor
-from dtc.kernels.squares import COUNT, PULL, RESIDUAL, SQUARE, SUM, TALLY, solve_rows
+from dtc.kernels.solving import solve_rows
+from dtc.kernels.squares import COUNT, PULL, RESIDUAL, SQUARE, SUM, TALLY
 from dtc.model.units import Warp
 
 SETTLED_AGE = 5  # epochs in which the ridge doubles up to its full strength

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from dtc.execution.shard import Partial
+from dtc.execution.rows import Partial
 from dtc.execution.tensor import Tensor
 from dtc.solver.pilot import Pilot
 

@@ -6,7 +6,8 @@ import pytest
 
 import dtc
 from dtc.data.axes import Axis
-from dtc.data.labels import encode_query, merge, positions
+from dtc.data.labels import merge, positions
+from dtc.data.readers.queries import encode_query
 
 AXES = (Axis("Store ID", 3, pa.array(["007", "12", "NA"])), Axis("week", 4, base=1))
 

@@ -172,7 +172,11 @@ def test_a_cluster_reports_damage_unseen_paths_and_other_versions(client, tmp_pa
     next(tmp_path.glob("s/*/coords/c/0/0/0")).unlink()
     with pytest.raises(dtc.StorageError, match="is lost"):
         dtc.fit(tmp_path / "s")
-    client.run(exec, "import dtc; dtc.__version__ = '0.0.1'", workers=list(client.nthreads())[:1])
+    client.run(
+        exec,
+        "from dtc.execution import worker; worker.VERSION = '0.0.1'",
+        workers=list(client.nthreads())[:1],
+    )
     with pytest.raises(dtc.ClusterError, match=r"mismatched versions: worker .* has dtc 0\.0\.1"):
         dtc.fit(np.eye(9))
 

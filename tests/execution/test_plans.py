@@ -93,7 +93,7 @@ def test_workers_ingest_files_and_dask_arrays(client, tmp_path):
 def test_a_task_gets_only_its_rows_of_a_mode_split_into_pieces(tmp_path, monkeypatch):
     truth = np.tanh(low_rank((200, 12, 10), 2))
     dtc.ingest(hide(truth, 0.5, noise=0.05), tmp_path / "s", block_entries=2400)
-    monkeypatch.setattr(shard, "piece_rows", lambda rows: 32)
+    monkeypatch.setattr("dtc.execution.rows.piece_rows", lambda rows: 32)
     given, gradients = [], shard.Shard.gradients
 
     def spy(self, factors, *rest):

@@ -5,6 +5,7 @@ from oracles import cp
 
 from dtc.kernels import squares
 from dtc.kernels.cells import Directory, cell_hashes
+from dtc.kernels.solving import solve_rows
 from dtc.kernels.stacks import stack
 
 
@@ -28,7 +29,7 @@ def test_equations_and_their_solution_agree_with_numpy(shape, rank, entries):
     x = np.prod([f[index[k]] for k, f in enumerate(factors) if k != mode], axis=0, dtype=float)
     per_entry, per_row = 0.1 * np.eye(rank, dtype="f4"), np.eye(rank, dtype="f4") + 0.5
     sides = out[None, :, squares.PULL, :rank].copy()
-    sums, traces = squares.solve_rows(out, per_entry, per_row, per_row, sides)
+    sums, traces = solve_rows(out, per_entry, per_row, per_row, sides)
 
     inverses = []
     for row in range(shape[mode]):

@@ -75,3 +75,23 @@ def test_a_lost_chunk_is_an_error_and_not_zeros(model, tmp_path):
 def test_bad_queries(model, at, message):
     with pytest.raises(dtc.InputError, match=message):
         model.predict(at)
+
+
+@pytest.mark.parametrize("in_memory_bytes", [saving.IN_MEMORY_BYTES, 0])
+def test_batches_threads_and_boxes_agree_on_a_symmetric_model(
+    tmp_path, monkeypatch, in_memory_bytes
+):
+    half = np.tanh(low_rank((80, 80, 15), 2))
+    data = hide(half + half.swapaxes(0, 1), 0.9, noise=0.05)
+    data[7] = data[:, 7] = np.nan  # a row without entries
+    dtc.fit(data, rank=3, ridge=1, resolution=10, symmetric=(0, 1)).save(tmp_path / "m")
+    monkeypatch.setattr(saving, "IN_MEMORY_BYTES", in_memory_bytes)
+    model, cells = dtc.load(tmp_path / "m"), np.indices(data.shape)
+    whole, (low, high) = model.to_numpy(), model.interval(cells)
+    assert np.array_equal(whole, whole.swapaxes(0, 1))
+    assert np.array_equal(model.predict(cells), whole)
+    assert np.array_equal(model.to_dask(chunks=(33, 50, 9)).compute(), whole)
+    assert (low <= whole).all() and (whole <= high).all() and (low < high).all()
+    few = tuple(np.random.default_rng(0).integers(data.shape, size=(20, 3)).T)
+    assert np.array_equal(model.predict(few), whole[few])
+    np.testing.assert_allclose(model.interval(few), (low[few], high[few]), atol=1e-6)

@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from dtc.data.columns import as_numpy, is_text
 from dtc.data.readers.reading import Reading
 
 MISSING_SPELLINGS = (
@@ -28,10 +29,6 @@ class BadCell(Exception):
         self.row, self.cause = int(row), cause
 
 
-def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
 def is_numeric(kind: pa.DataType) -> bool:
     checks = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
     return any(check(kind) for check in checks)
@@ -44,14 +41,6 @@ def looks_numeric(text: str) -> bool:
 
 def looks_missing(text: str, reading: Reading) -> bool:
     return text.strip().lower() in _missing_spellings(reading)
-
-
-def as_numpy(column: pa.ChunkedArray | pa.Array) -> np.ndarray:
-    """Numbers with NaN for null. Arrow's own conversion imports pandas, so it is a last resort."""
-    if column.null_count or not len(column):
-        return column.to_numpy(zero_copy_only=False)
-    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    return np.concatenate([np.from_dlpack(chunk) for chunk in chunks if len(chunk)])
 
 
 def numbers(column: pa.ChunkedArray, reading: Reading, delimiter: str | None) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from dtc.data.columns import is_text
 from dtc.data.readers import numerals
 from dtc.data.readers.reading import Reading
 from dtc.data.readers.table import UNNAMED, Table
@@ -60,7 +61,7 @@ def _only_value(table: Table, columns: Sequence[str], reading: Reading) -> str:
 
 def _may_be_values(column: pa.ChunkedArray, reading: Reading) -> bool:
     """Half is enough: a few typing errors must not hand the role to a column of years."""
-    if not numerals.is_text(column.type):
+    if not is_text(column.type):
         return numerals.is_numeric(column.type) or pa.types.is_null(column.type)
     filled = [cell for cell in _spread(column) if not numerals.looks_missing(cell, reading)]
     if any(cell.strip().isdigit() and not numerals.looks_numeric(cell) for cell in filled):
@@ -90,7 +91,7 @@ def _holds_fractions(column: pa.ChunkedArray, reading: Reading) -> bool:
     if pa.types.is_floating(column.type):
         return any(cell % 1 for cell in column.drop_null().to_pylist())
     return (
-        numerals.is_text(column.type)
+        is_text(column.type)
         and _may_be_values(column, reading)
         and any("." in cell or "," in cell for cell in _spread(column))
     )

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from dtc.data.columns import as_numpy, is_text
 from dtc.data.readers import numerals
 from dtc.data.readers.files import File
 from dtc.data.readers.listed import with_gaps
@@ -189,7 +190,7 @@ def _factorise(column: pa.ChunkedArray, trim: bool) -> tuple[np.ndarray, pa.Arra
 
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if numerals.is_text(column.type) or pa.types.is_null(column.type):
+    if is_text(column.type) or pa.types.is_null(column.type):
         column = column.cast(pa.string())
     elif pa.types.is_floating(column.type):
         # Adding zero makes −0.0 and 0.0 one label.
@@ -199,7 +200,7 @@ def _factorise(column: pa.ChunkedArray, trim: bool) -> tuple[np.ndarray, pa.Arra
     if trim and not (trimmed := pc.utf8_trim_whitespace(distinct)).equals(distinct):
         again = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
         codes, distinct = again.indices.take(codes), again.dictionary
-    return numerals.as_numpy(codes.fill_null(-1) if codes.null_count else codes), distinct
+    return as_numpy(codes.fill_null(-1) if codes.null_count else codes), distinct
 
 
 def _apply(piece: Piece, step: Callable[[Rows], Any], columns: Sequence[str]) -> Any:

@@ -8,11 +8,10 @@ from functools import partial
 import numpy as np
 
 from dtc.data import checks, tasks
-from dtc.data.axes import Axis, shape_of
+from dtc.data.axes import shape_of
 from dtc.data.blocking import encode
 from dtc.data.blocks import join
 from dtc.data.boxes import swapped
-from dtc.data.labels import merge
 from dtc.data.source import PART_ENTRIES, Entries, Source
 from dtc.errors import InputError
 
@@ -29,11 +28,11 @@ def with_zeros(source: Source, symmetric: Sequence[int | str] | None) -> Source:
     parts = tasks.compute(source.parts, source.in_memory)
     extents = [checks.clean(part)[1] for part in parts]
     checks.check_whole(source, extents)
-    sets = zip(*(part.labels or [None] * len(source.modes) for part in parts), strict=True)
-    axes = checks.settle_axes(source, extents, [None if s[0] is None else merge(s) for s in sets])
+    labels = checks.merge_labels([part.labels or [None] * len(source.modes) for part in parts])
     pair = checks.mode_pair(symmetric, source.modes) if symmetric else None
+    axes = checks.settle_axes(source, extents, labels, pair)
     if pair:
-        axes = _tied(axes, pair, fixed=source.shape is not None)
+        checks.check_mirrored(axes, pair)
     _check_grid(shape := shape_of(axes))
     dtype = np.result_type(*{part.values.dtype for part in parts})
     coords, values = join([encode(part, axes, dtype) for part in parts])
@@ -56,20 +55,6 @@ def with_zeros(source: Source, symmetric: Sequence[int | str] | None) -> Source:
         labels=[axis.labels for axis in axes],
         base=base,
         in_memory=True,
-    )
-
-
-def _tied(axes: Sequence[Axis], pair: tuple[int, int], fixed: bool) -> tuple[Axis, ...]:
-    a, b = (axes[mode] for mode in pair)
-    if fixed and a.size != b.size:
-        raise InputError(f"symmetric modes {a.name} and {b.name} differ in size")
-    if fixed:
-        return tuple(axes)
-    labels = None if a.labels is None else merge([a.labels, b.labels])
-    size = max(a.size, b.size) if labels is None else len(labels)
-    return tuple(
-        axis._replace(size=size, labels=labels) if mode in pair else axis
-        for mode, axis in enumerate(axes)
     )
 
 

@@ -1,4 +1,4 @@
-"""Tensors whose truth is known: Lee and Wang's four models, and a large sparse case."""
+"""A large sparse tensor with skewed rows, made part by part."""
 
 import hashlib
 import math
@@ -16,55 +16,12 @@ from dtc.data.source import Entries, Source
 from dtc.errors import InputError
 from dtc.kernels.cells import cell_hashes
 from dtc.output.streaming import in_order
-
-# The noise of each model: the half width of a uniform law, or the deviation of a normal one.
-_NOISE = {
-    "blocks": ("uniform", 0.3),
-    "bands": ("normal", 0.15),
-    "max": ("uniform", 0.1),
-    "min": ("normal", 0.15),
-}
-MODELS = tuple(_NOISE)
-_LARGEST_SIZE = 500
+from dtc.simulate.seeds import generator
 
 _RANK, _FACTOR_MEAN, _STEEPNESS, _SPARSE_NOISE = 5, 0.5, 3, 0.1
 _PART_ENTRIES = 2**20
 _PROBES = 1024  # cells from which a part's share of repeated draws is estimated
 _TABLES, _PROBE, _CELLS, _VALUES = range(4)  # independent random streams
-
-
-class Simulated(NamedTuple):
-    observed: np.ndarray  # with noise, and NaN in the gaps
-    truth: np.ndarray
-
-
-def paper_model(name: str, size: int = 40, seen: float = 1.0, seed: int = 0) -> Simulated:
-    """One of `MODELS` on a cube of side `size`, with the share `seen` of its cells observed."""
-    if name not in MODELS:
-        raise InputError(f"the model must be one of {', '.join(MODELS)}, not {name!r}")
-    if not 3 <= size <= _LARGEST_SIZE:
-        raise InputError(f"size must be from 3 to {_LARGEST_SIZE}, not {size}")
-    if not 0 < seen <= 1:
-        raise InputError(f"seen must be above 0 and at most 1, not {seen}")
-    random = _random(seed)
-    truth = np.broadcast_to(_signal(name, size, random), (size,) * 3).copy()
-    law, width = _NOISE[name]
-    draw = partial(random.uniform, -1, 1) if law == "uniform" else random.standard_normal
-    observed = truth + width * draw(size=truth.shape)
-    observed.flat[random.permutation(truth.size)[max(round(seen * truth.size), 1) :]] = np.nan
-    return Simulated(observed, truth)
-
-
-def _signal(name: str, size: int, random: np.random.Generator) -> np.ndarray:
-    i, j, k = np.ix_(*[np.linspace(0, 1, size)] * 3)
-    if name == "bands":
-        return np.abs(i - j)
-    if name == "max":
-        return np.log(0.5 + np.maximum(np.maximum(i, j), k))
-    if name == "min":
-        return 2.5 - np.exp(np.cbrt(np.minimum(np.minimum(i, j), k)))
-    means, block = random.standard_normal((3, 3, 3)), 3 * np.arange(size) // size
-    return ((means - means.min()) / np.ptp(means))[np.ix_(block, block, block)]
 
 
 class _Part(NamedTuple):
@@ -96,7 +53,7 @@ class SparseCase:
             raise InputError(
                 f"entries must be from 1 to half of the cells, {most:,}, not {self.entries:,}"
             )
-        _random(self.seed)
+        generator(self.seed)
 
     def parts(self) -> list[Callable[[], Block]]:
         """Picklable tasks that each make up to about a million of the entries."""
@@ -143,7 +100,7 @@ class SparseCase:
         boxes = _boxes(tuple(map(range, self.shape)), self.shape, _PART_ENTRIES / self.entries)
         masses = np.array([_mass(box, self.shape) for box in boxes])
         room = np.array([float(math.prod(map(len, box))) for box in boxes])
-        random = _random(self.seed, _PROBE)
+        random = generator(self.seed, _PROBE)
         probes = np.array([_draw(box, self.shape, _PROBES, random) for box in boxes])
         widths = (np.sqrt(probes + 1.0) - np.sqrt(probes)) / np.sqrt(self.shape)[:, None]
         chances = widths.prod(axis=1)
@@ -162,7 +119,7 @@ class SparseCase:
 
 def _observed(case: SparseCase, part: _Part) -> Block:
     coords = _cells(case, part, part.entries)
-    noise = _random(case.seed, _VALUES, part.number).normal(0, _SPARSE_NOISE, coords.shape[1])
+    noise = generator(case.seed, _VALUES, part.number).normal(0, _SPARSE_NOISE, coords.shape[1])
     return Block(coords, (case.truth(coords) + noise).astype(np.float32))
 
 
@@ -180,7 +137,7 @@ def _cells(case: SparseCase, part: _Part, count: int) -> np.ndarray:
     """The first `count` distinct cells of a sequence of draws that does not depend on `count`."""
     import pandas as pd
 
-    random, batch = _random(case.seed, _CELLS, part.number), part.entries * 17 // 16 + 4096
+    random, batch = generator(case.seed, _CELLS, part.number), part.entries * 17 // 16 + 4096
     count = min(count, math.prod(map(len, part.box)))
     cells = np.empty((len(case.shape), 0), index_type(case.shape))
     while cells.shape[1] < count:
@@ -224,14 +181,8 @@ def _apportion(total: int, weights: np.ndarray) -> list[int]:
 @lru_cache(1)
 def _tables(shape: tuple[int, ...], seed: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Each mode's permutation and factor."""
-    random = _random(seed, _TABLES)
+    random = generator(seed, _TABLES)
     permutations = [random.permutation(np.arange(d, dtype=index_type(shape))) for d in shape]
     return permutations, [
         _FACTOR_MEAN + random.standard_normal((d, _RANK), np.float32) for d in shape
     ]
-
-
-def _random(seed: int, *stream: int) -> np.random.Generator:
-    if seed < 0:
-        raise InputError(f"seed must be 0 or more, not {seed}")
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=stream))
