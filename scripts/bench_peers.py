@@ -39,7 +39,7 @@ def grid(**choices):
 def small(_, folder):
     """The paper's `max` model at side 20 with 60% seen, against the truth: a size that R can do."""
     observed, truth = paper_model("max", 20, 0.6, seed=5)
-    return _dense(Case(observed, truth, np.isnan(observed)), folder), {
+    return write_dense(Case(observed, truth, np.isnan(observed)), folder), {
         "dtc": [{"estimator": "paper", "rank": 2, "resolution": 11}, {"rank": 4}, {}],
         "SPLATT": grid(rank=[3, 6], ridge=[0.003, 0.03, 0.3], iterations=[20, 200]),
         "TensorLy": grid(rank=[3, 6], iterations=[50, 500]),
@@ -50,12 +50,12 @@ def small(_, folder):
 
 def brain(data, folder):
     """MRN-114, with both mirror cells hidden."""
-    return _dense(mrn(data, both_mirrors=True), folder), _on_real_data([0.2, 1])
+    return write_dense(mrn(data, both_mirrors=True), folder), _on_real_data([0.2, 1])
 
 
 def metro(data, folder):
     """Hangzhou, with 40% hidden."""
-    return _dense(hangzhou(data, 0.4), folder), _on_real_data([300, 3000, 30_000])
+    return write_dense(hangzhou(data, 0.4), folder), _on_real_data([300, 3000, 30_000])
 
 
 def _on_real_data(ridges):
@@ -85,8 +85,8 @@ def sparse(_, folder):
     }
 
 
-def _dense(case, folder):
-    """Writes the inputs. Gives the test cells, their truth and the range of the observations."""
+def write_dense(case, folder):
+    """Gives the test cells, their truth and the range of the observations."""
     seen = ~np.isnan(case.data)
     np.save(folder / "data.npy", case.data)
     case.data.ravel("F").tofile(folder / "data.bin")
@@ -116,6 +116,17 @@ def _tensor_complete(rscript, folder, cells, **settings):
         rscript, "-e", _R_PROGRAM.format(size=data.size, shape=data.shape, **settings), cwd=folder
     )
     return ran, np.fromfile(folder / "estimates.bin").reshape(data.shape, order="F")[tuple(cells)]
+
+
+def installed(splatt, rscript):
+    """How to run each contestant, or None."""
+    return {
+        "dtc": partial(_python, "dtc"),
+        "SPLATT": splatt and partial(_splatt, splatt),
+        "TensorLy": partial(_python, "tensorly"),
+        "pyttb": find_spec("pyttb") and partial(_python, "pyttb"),
+        "TensorComplete": rscript and partial(_tensor_complete, rscript),
+    }
 
 
 def race(name, prepare, data, programs):
@@ -162,13 +173,7 @@ def main():
         parser.add_argument(option, type=lambda path: Path(path).absolute(), metavar="PATH")
     parser.add_argument("--plot", type=Path, metavar="FILE.svg")
     given = parser.parse_args()
-    programs = {
-        "dtc": partial(_python, "dtc"),
-        "SPLATT": given.splatt and partial(_splatt, given.splatt),
-        "TensorLy": partial(_python, "tensorly"),
-        "pyttb": find_spec("pyttb") and partial(_python, "pyttb"),
-        "TensorComplete": given.rscript and partial(_tensor_complete, given.rscript),
-    }
+    programs = installed(given.splatt, given.rscript)
     if absent := [who for who, program in programs.items() if not program]:
         print(f"Not run: {', '.join(absent)}.")
     run(sys.executable, "-c", "import dtc; dtc.complete([[1, 2, 3], [2, None, 6]])")  # compiles

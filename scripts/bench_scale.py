@@ -10,7 +10,7 @@ from pathlib import Path
 
 import dask
 import numpy as np
-from measuring import DTC, fastest, header, row, run
+from measuring import DTC, fastest, header, on_workers, row, run
 
 import dtc
 from dtc.simulate import SparseCase
@@ -61,8 +61,6 @@ def passes(folder):
     """One level pass over resident blocks, beside the same kernel calls made directly."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from distributed import Client, LocalCluster
-
     from dtc.execution.session import session
     from dtc.execution.shard import Preparation
     from dtc.execution.tensor import Tensor
@@ -106,9 +104,8 @@ def passes(folder):
     for count in 1, 2:
         with dask.config.set(num_workers=count):
             compare(f"{count} thread(s)", count)
-    on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     for count in 1, 2:
-        with LocalCluster(n_workers=count, threads_per_worker=1, **on_loopback) as c, Client(c):
+        with on_workers(count) as client, dask.config.set(scheduler=client):
             compare(f"{count} worker(s)", count)
 
 

@@ -34,7 +34,7 @@ def check_size(shape: Sequence[int], cell_bytes: int, room: int, of_what: str) -
     if (needed := math.prod(shape) * cell_bytes) > room:
         raise InputError(
             f"the whole {_sides(shape)} tensor takes {format_bytes(needed)}, more than the "
-            f"{format_bytes(room)} {of_what}; fit a model and predict the cells you need"
+            f"{format_bytes(room)} {of_what}; with a fitted model, predict the cells you need"
         )
 
 

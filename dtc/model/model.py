@@ -118,8 +118,9 @@ class Model:
 
     def to_numpy(self) -> np.ndarray:
         """Θ̂, whole."""
-        check_memory(self.shape, 8)
-        if active_client() and math.prod(self.shape) > _WORTH_SENDING:
+        remote = math.prod(self.shape) > _WORTH_SENDING and active_client() is not None
+        check_memory(self.shape, 16 if remote else 8)  # the workers' chunks arrive, and are joined
+        if remote:
             return self.to_dask().compute()
         out, runner = np.empty(self.shape), DaskRunner(Threads())
 

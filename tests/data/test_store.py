@@ -68,7 +68,7 @@ def test_cost_follows_the_entries_when_the_cells_overflow_int64(tmp_path):
     dtc.ingest(tmp_path / "wide.tns", tmp_path / "s")
     model = dtc.fit(tmp_path / "s", rank=2)
     np.testing.assert_allclose(model.predict([c - 1 for c in coords]), values, rtol=0.02)
-    with pytest.raises(dtc.InputError, match="use predict"):
+    with pytest.raises(dtc.InputError, match="predict the cells you need"):
         model.to_numpy()
 
 

@@ -1,6 +1,5 @@
 """Every plan gives the same bits, and no plan moves or keeps more than it should."""
 
-from contextlib import closing
 
 import dask
 import dask.array
@@ -8,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from brief import few_rounds
-from distributed import Client, get_task_stream
+from distributed import get_task_stream
+from measuring import on_workers
 from oracles import hide, low_rank
 
 import dtc
@@ -51,11 +51,14 @@ def test_level_groups_run_on_different_workers(store, client):
     assert np.array_equal(dtc.complete(data), local)
 
 
-def test_a_client_that_is_not_the_default_can_be_chosen(store, quick, expected, client):
-    address = client.scheduler.address
-    client.close()
-    with closing(Client(address, set_as_default=False)) as own, dask.config.set(scheduler=own):
+def test_a_client_that_is_not_the_default_can_be_chosen(store, quick, expected):
+    with (
+        on_workers(1) as client,
+        dask.config.set({"scheduler": client, "dtc.strategy": "blocks"}),
+        get_task_stream(client) as stream,
+    ):
         assert np.array_equal(dtc.fit(store, **quick).to_numpy(), expected)
+    assert len(workers_of(stream, "gradients")) == 1
 
 
 def test_blocks_run_on_different_workers_and_history_stays_bounded(
