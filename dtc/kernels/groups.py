@@ -6,7 +6,7 @@ once. A batch is a run of groups of one size.
 
 from typing import Any
 
-from dtc.kernels.jit import step
+from dtc.kernels.jit import step, template
 from dtc.kernels.ordering import GROUP
 from dtc.kernels.vectors import LANES, ahead, prefetch, registers
 
@@ -40,7 +40,7 @@ def _leaves(leaves: Any, rows: Any, count: int, stride: int) -> Any:
     )
 
 
-@step
+@template
 def _score(count: int, batch: Any, factors: Any, z: Any) -> None:
     size, mid_rows, leaf_rows, _ = batch
     head, mids, leaves, rank, stride = factors
@@ -58,7 +58,7 @@ def _score(count: int, batch: Any, factors: Any, z: Any) -> None:
             z[first + e] = sums[e]
 
 
-@step
+@template
 def _spread(count: int, batch: Any, factors: Any, dz: Any) -> None:
     size, mid_rows, leaf_rows, left = batch
     head, mids, leaves, rank, stride = factors
@@ -85,7 +85,7 @@ def _spread(count: int, batch: Any, factors: Any, dz: Any) -> None:
 
 
 def _unrolled(phase: Any) -> Any:
-    """`phase`, with a copy for each constant count, which unrolls its loops over a group."""
+    """`phase`, with a copy for each size of group."""
 
     @step
     def by_count(count: int, batch: Any, factors: Any, z: Any) -> None:

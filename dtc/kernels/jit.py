@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 _FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-_INNER: dict[str, Any] = dict(_FLAGS, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+_INNER: dict[str, Any] = dict(_FLAGS, no_cfunc_wrapper=True, _nrt=False)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -19,9 +20,14 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a part of a kernel. It is inlined, allocates nothing and counts no references."""
-    return numba.njit(forceinline=True, **_INNER)(function)
+    return register_jitable(forceinline=True, **_INNER)(function)
+
+
+def template(function: Callable[..., Any]) -> Any:
+    """A step that is compiled again for each constant that callers pass, and so unrolls by it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_INNER)(function)
 
 
 def part(function: Callable[..., Any]) -> Any:
     """A step that is called and not inlined, so that it has all the registers to itself."""
-    return numba.njit(**_INNER)(function)
+    return register_jitable(**_INNER)(function)
