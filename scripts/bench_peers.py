@@ -13,7 +13,7 @@ import sys
 import tempfile
 from functools import partial
 from importlib.util import find_spec
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from measuring import DTC, Case, hangzhou, header, mrn, row, run
 
 from dtc.simulate import SparseCase, paper_model
 
+_COMPILING = "import dtc, numpy; dtc.fit(numpy.random.rand(60, 60, 60), rank=1).predict([0] * 3)"
 _R_PROGRAM = """
 data <- array(readBin("data.bin", "double", {size}), c{shape}); data[is.nan(data)] <- NA
 ends <- range(data, na.rm = TRUE)
@@ -41,34 +42,31 @@ def small(_, folder):
     observed, truth = paper_model("max", 20, 0.6, seed=5)
     return write_dense(Case(observed, truth, np.isnan(observed)), folder), {
         "dtc": [{"estimator": "paper", "rank": 2, "resolution": 11}, {"rank": 4}, {}],
-        "SPLATT": grid(rank=[3, 6], ridge=[0.003, 0.03, 0.3], iterations=[20, 200]),
+        "SPLATT": grid(rank=[3, 6], ridge=[0.003, 0.03], iterations=[20, 200]),
         "TensorLy": grid(rank=[3, 6], iterations=[50, 500]),
         "pyttb": grid(rank=[3, 6], iterations=[100, 1000]),
-        "TensorComplete": grid(rank=[2], resolution=[5, 11]),
+        "TensorComplete": grid(rank=[2], resolution=[11]),
     }
 
 
 def brain(data, folder):
     """MRN-114, with both mirror cells hidden."""
-    return write_dense(mrn(data, both_mirrors=True), folder), _on_real_data([0.2, 1])
+    return write_dense(mrn(data, both_mirrors=True), folder), _on_real_data(0.2)
 
 
 def metro(data, folder):
     """Hangzhou, with 40% hidden."""
-    return write_dense(hangzhou(data, 0.4), folder), _on_real_data([300, 3000, 30_000])
+    return write_dense(hangzhou(data, 0.4), folder), _on_real_data(3000)
 
 
-def _on_real_data(ridges):
+def _on_real_data(ridge):
+    """SPLATT's `ridge` is the best of a wider search."""
+    unsearched = grid(rank=[12, 40], ridge=[1], anchor=[2], resolution=[8])
     return {
-        "dtc": [
-            {"estimator": "paper", "rank": 24},
-            {"estimator": "cp", "rank": 24, "ridge": 1},
-            {"rank": 24},
-            {},
-        ],
-        "SPLATT": grid(rank=[24, 48, 96], ridge=ridges, iterations=[8, 30]),
-        "TensorLy": grid(rank=[24, 48], iterations=[30, 200]),
-        "pyttb": grid(rank=[24, 48], iterations=[50, 250]),
+        "dtc": [{"estimator": "paper", "rank": 24}, *unsearched, {}],
+        "SPLATT": grid(rank=[24, 48, 96], ridge=[ridge], iterations=[8, 30]),
+        "TensorLy": grid(rank=[24, 48], iterations=[30, 100]),
+        "pyttb": grid(rank=[24, 48], iterations=[50, 200]),
     }
 
 
@@ -77,10 +75,7 @@ def sparse(_, folder):
     run(*DTC, "simulate", "sparse", "-o", folder / "data.tns", "--quiet")
     return (*SparseCase().test_cells(), (0, 1)), {
         "dtc": [{"estimator": "cp", "rank": 8}, {"rank": 8}, {}],
-        "SPLATT": [
-            *grid(rank=[10], ridge=[1], iterations=[6, 15, 30]),
-            {"rank": 24, "ridge": 1, "iterations": 15},
-        ],
+        "SPLATT": grid(rank=[10], ridge=[1], iterations=[6, 15, 30]),
         "pyttb": grid(rank=[10], iterations=[1000], rate=[0.01]),
     }
 
@@ -103,8 +98,9 @@ def _python(library, folder, _, **settings):
 
 def _splatt(program, folder, cells, rank, ridge, iterations):
     # It needs a validation file, by which it keeps its best epoch. That gets some training entries.
+    step = (folder / "data.tns").stat().st_size // 2**19 + 1
     with open(folder / "data.tns") as lines:
-        (folder / "check.tns").write_text("".join(lines.readlines(2**18)))
+        (folder / "check.tns").write_text("".join(islice(lines, 0, None, step)))
     options = ["-a", "als", "-r", rank, "--reg", ridge, "-i", iterations, "--seed", 1]
     ran = run(program, "complete", *options, "data.tns", "check.tns", cwd=folder)
     return ran, cp_at(cells, [np.loadtxt(folder / f"mode{k + 1}.mat") for k in range(len(cells))])
@@ -176,7 +172,7 @@ def main():
     programs = installed(given.splatt, given.rscript)
     if absent := [who for who, program in programs.items() if not program]:
         print(f"Not run: {', '.join(absent)}.")
-    run(sys.executable, "-c", "import dtc; dtc.complete([[1, 2, 3], [2, None, 6]])")  # compiles
+    run(sys.executable, "-c", _COMPILING)
     runs = [each for name in given.cases for each in race(name, cases[name], given.data, programs)]
     if given.plot:
         plot(pd.DataFrame(runs), given.plot)

@@ -35,9 +35,9 @@ def tensorly(cells, rank, iterations):
 
 
 def pyttb(cells, rank, iterations, rate=None):
-    """L-BFGS-B under a mask; or for a list of entries Adam, which then samples no zeros."""
+    """L-BFGS-B under a mask; or for a list of entries Adam, on samples of the entries alone."""
     import pyttb as ttb
-    from pyttb.gcp import optimizers, samplers
+    from pyttb.gcp import optimizers
     from pyttb.gcp.fg_setup import Objectives
 
     logging.disable()  # it would warn of a copy in every iteration
@@ -51,20 +51,25 @@ def pyttb(cells, rank, iterations, rate=None):
 
         listed = pd.read_csv(DATA, sep=" ", header=None, engine="pyarrow").to_numpy()
         data = ttb.sptensor(listed[:, :-1].astype(int) - 1, listed[:, -1:], copy=False)
-        kind, count = samplers.Samplers.STRATIFIED, samplers.StratifiedCount
         solver = optimizers.Adam(rate, epoch_iters=250, max_iters=iterations // 250, printitn=0)
         start = [np.random.uniform(0, 2 * (0.5 / rank) ** (1 / 3), (n, rank)) for n in data.shape]
-        sampler = samplers.GCPSampler(
-            data,
-            kind,
-            count(num_nonzeros=100_000, num_zeros=0),
-            samplers.Samplers.SEMISTRATIFIED,
-            count(num_nonzeros=20_000, num_zeros=0),
-        )
-        how = {"sampler": sampler, "init": start}
+        how = {"sampler": _EntrySampler(), "init": start}
     fit = ttb.gcp_opt(data, rank, Objectives.GAUSSIAN, solver, printitn=0, **how)[0]
     first, *rest = fit.factor_matrices
     return cp_at(cells, [first * fit.weights, *rest])
+
+
+class _EntrySampler:
+    """pyttb's own samplers take the cells that are not listed for zeros."""
+
+    crng = np.array([], int)  # the samples to correct for that: none
+
+    def function_sample(self, data, count=100_000):
+        picked = np.random.randint(data.nnz, size=count)
+        return data.subs[picked], data.vals[picked, 0], np.full(count, data.nnz / count)
+
+    def gradient_sample(self, data):
+        return self.function_sample(data, 20_000)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Every plan gives the same bits, and no plan moves or keeps more than it should."""
 
-
 import dask
 import dask.array
 import numpy as np
