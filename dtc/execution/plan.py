@@ -22,9 +22,10 @@ STRATEGIES = ("auto", "groups", "blocks")
 _PROCESS_BYTES = 300 * 2**20  # Python with Dask, Numba, Zarr and Arrow loaded
 _USABLE = 0.8  # Dask pauses a worker beyond this share of its limit
 _RESIDENT = 0.7  # and spills beyond this one
-# Entries × rank in a pass. Below this, block tasks cost more than they gain.
-_WORTH_SPREADING = {"threads": 2e6, "cluster": 6e7}
-_LONGEST_WHOLE_FIT = 6e7  # above this, a fit inside one task would outlast the checkpoint interval
+_RANK_OF_OVERHEAD = 8  # what an entry costs besides its components
+# The work of a pass, below which block tasks cost more than they gain.
+_WORTH_SPREADING = {"threads": 4e6, "cluster": 1.2e8}
+_LONGEST_WHOLE_FIT = 1.2e8  # above this, a fit in one task would outlast the checkpoint interval
 
 
 class Job(NamedTuple):
@@ -119,7 +120,7 @@ class Plan:
         """How many of `jobs` independent fits run whole inside a task. The rest go block-wise."""
         if self.strategy != "auto":
             return jobs if self.strategy == "groups" else 0
-        job, work = self.job, self.job.entries * rank
+        job, work = self.job, self.job.entries * (rank + _RANK_OF_OVERHEAD)
         each = job.state_bytes + job.task_bytes
         alone = job.entry_bytes * job.entries + each * max(w.threads for w in self.workers)
         if work > _LONGEST_WHOLE_FIT or alone + _PROCESS_BYTES > _RESIDENT * self.memory:
