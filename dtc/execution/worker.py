@@ -1,12 +1,10 @@
 """What runs on a worker around each task."""
 
-from __future__ import annotations
-
 import ctypes
 import platform
 from functools import cache
 from importlib import metadata
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import fsspec
 from threadpoolctl import threadpool_limits
@@ -14,10 +12,6 @@ from threadpoolctl import threadpool_limits
 from dtc.errors import ClusterError
 from dtc.execution.graph import Call
 from dtc.version import VERSION
-
-if TYPE_CHECKING:
-    pass
-
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 

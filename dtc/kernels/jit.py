@@ -25,7 +25,8 @@ def step(function: Callable[..., Any]) -> Any:
 
 def template(function: Callable[..., Any]) -> Any:
     """A step that is compiled again for each constant that callers pass, and so unrolls by it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_INNER)(function)
+    flags: dict[str, Any] = dict(_INNER, forceinline=True, no_cpython_wrapper=True)
+    return numba.njit(**flags)(function)
 
 
 def part(function: Callable[..., Any]) -> Any:
