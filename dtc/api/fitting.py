@@ -28,9 +28,7 @@ from dtc.solver.symmetry import find_symmetry
 
 _IN_MEMORY_BYTES = 2**29  # a larger source is sorted through the working folder
 _THROUGH_CLIENT_BYTES = 2**26  # and so are larger files, if there are workers to read them
-_READ_ONCE_BYTES = (
-    2**28
-)  # a smaller store is kept in memory, since a fit looks through it five times
+_READ_ONCE_BYTES = 2**28  # a smaller store is kept in memory, since a fit reads it five times
 
 
 def fit(

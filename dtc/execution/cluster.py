@@ -83,7 +83,7 @@ class Cluster:
                     " folder (--workdir) must be on storage that all workers share"
                 )
 
-    def run(self, nodes: list[Node], targets: list[Node]) -> list[Any]:
+    def start(self, nodes: list[Node], targets: list[Node]) -> list[Any]:
         # Small data travels in the graph on purpose: scattered data would die with its worker.
         quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"}
         with _naming_failures():
@@ -96,8 +96,25 @@ class Cluster:
             with dask.config.set(quiet):
                 wanted = self._client.get(self._graph(keys), [keys[n] for n in targets], sync=False)
             self._remembered += len(keys)
-            self._wait(wanted)
         return wanted
+
+    def wait(self, results: list[Any]) -> None:
+        from distributed import wait
+
+        with _naming_failures():
+            while True:
+                try:
+                    with self._client.as_current():  # it need not be the default client
+                        wait(results, timeout=_POLL_SECONDS)
+                    finished = True
+                except TimeoutError:
+                    finished = False
+                for future in results:
+                    if future.status in ("error", "cancelled"):
+                        future.result()
+                if finished:
+                    return
+                self._addresses = self._await_workers()
 
     def gather(self, results: list[Any]) -> list[Any]:
         collect = partial(self._client.gather, results, asynchronous=True)
@@ -126,23 +143,6 @@ class Cluster:
         hints = {"workers": homes.get, "allow_other_workers": True, "priority": urgent.get}
         layer = MaterializedLayer(tasks, annotations=hints)
         return HighLevelGraph({self._job: layer}, {self._job: set()})
-
-    def _wait(self, futures: list[Any]) -> None:
-        from distributed import wait
-
-        while True:
-            try:
-                with self._client.as_current():  # it need not be the default client
-                    wait(futures, timeout=_POLL_SECONDS)
-                finished = True
-            except TimeoutError:
-                finished = False
-            for future in futures:
-                if future.status in ("error", "cancelled"):
-                    future.result()
-            if finished:
-                return
-            self._addresses = self._await_workers()
 
     def _await_workers(self) -> list[str]:
         deadline = time.monotonic() + self._patience

@@ -24,8 +24,10 @@ class Backend(Protocol):
     def overgrown(self) -> bool:
         """Whether it remembers so many finished tasks that their history should be cut."""
 
-    def run(self, nodes: list[Node], targets: list[Node]) -> list[Any]:
-        """Run `nodes`, and return the `result` for each of `targets`."""
+    def start(self, nodes: list[Node], targets: list[Node]) -> list[Any]:
+        """Begin to run `nodes`, and return the `result` for each of `targets`."""
+
+    def wait(self, results: list[Any]) -> None: ...
 
     def gather(self, results: list[Any]) -> list[Any]: ...
 
@@ -42,7 +44,7 @@ class Threads:
         serial |= dask.config.get("scheduler", None) in ("sync", "synchronous", "single-threaded")
         self.threads = 1 if serial else dask.config.get("num_workers", None) or CPU_COUNT
 
-    def run(self, nodes: list[Node], targets: list[Node]) -> list[Any]:
+    def start(self, nodes: list[Node], targets: list[Node]) -> list[Any]:
         from dask.local import get_sync
         from dask.task_spec import DataNode, Task, TaskRef
         from dask.threaded import get
@@ -55,6 +57,9 @@ class Threads:
         if self.threads == 1 or len(nodes) == 1:
             return list(get_sync(graph, keys))
         return list(get(graph, keys, num_workers=self.threads))
+
+    def wait(self, results: list[Any]) -> None:
+        pass
 
     def gather(self, results: list[Any]) -> list[Any]:
         return results
@@ -117,6 +122,9 @@ class DaskRunner(Runner):
         self.threads, self.remote = backend.threads, backend.remote
         self._submitted = 0
         self._handles: WeakValueDictionary[int, Ref] = WeakValueDictionary()
+        # A client that has just released a future holds its next message back for 10 ms.
+        # So futures are released after the next graph has been sent.
+        self._retained: list[Any] = []
 
     def submit(self, function: Callable[..., Any], *arguments: Any, **hints: Any) -> Ref:
         number = self._submitted = self._submitted + 1
@@ -139,10 +147,16 @@ class DaskRunner(Runner):
 
     def _run(self, nodes: list[Node]) -> None:
         targets = [node for node in nodes if node.call is not None]
-        if targets:
-            results = self._backend.run(waiting(targets), targets)
-            for node, result in zip(targets, results, strict=True):
-                node.call, node.inputs, node.result = None, [], result
+        if not targets:
+            return
+        tasks = waiting(targets)
+        results = self._backend.start(tasks, targets)
+        if self.remote:
+            known = [*nodes, *(given for task in tasks for given in task.inputs)]
+            self._retained = [*results, *(node.result for node in known)]
+        self._backend.wait(results)
+        for node, result in zip(targets, results, strict=True):
+            node.call, node.inputs, node.result = None, [], result
 
     def _save(self, nodes: list[Node]) -> None:
         """Store the results, and make the stored copies their origin in place of their history."""

@@ -1,6 +1,6 @@
 """A shard on its worker: its blocks in the kernels' form, and the passes over them.
 
-A shard numbers only the rows that it touches, so it is given, and gives back, only those.
+A shard numbers only the rows that it touches, so it needs, and gives back, only those.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -73,7 +73,7 @@ class Shard:
     ) -> dict[Any, Partial]:
         """The least-squares equations of the rows of `mode`, over the first `folds` folds."""
         width = squares.padded(factors[0][0].shape[1])
-        table, firsts = stack(factors, (width,))
+        table, firsts = stack(self._narrowed(factors), (width,))
         out = aligned_zeros((firsts[mode + 1] - firsts[mode], width + 3, width))
         for index, values in self._blocks(folds):
             squares.add_equations(index, warp(values), table, firsts, float(intercept), mode, out)
@@ -83,7 +83,8 @@ class Shard:
         self, factors: list[Pieces], levels: np.ndarray, loss: str, width: float, folds: int
     ) -> dict[Any, Partial]:
         """Each lane's loss, and its MTTKRP for every mode that has lanes."""
-        stacked, summed = LevelStack(factors, self._order, gradients=True), np.zeros(LANES)
+        stacked = LevelStack(self._narrowed(factors), self._order, gradients=True)
+        summed = np.zeros(LANES)
         for index, values in self._blocks(folds):
             summed += stacked.add_gradient(index, values, levels, loss, width)
         result: dict[Any, Partial] = {LOSS: Partial(summed)}
@@ -95,7 +96,7 @@ class Shard:
         """(YᵀY − its diagonal) · factor, where the rows of Y are the fibres along `mode`."""
         from scipy.sparse import csr_array
 
-        factor = np.concatenate(factors[mode])
+        factor = np.concatenate(self._narrowed(factors)[mode])
         out = np.zeros(factor.shape)
         for index, values in self._blocks(folds):
             fibres, fibre_of = np.unique(cell_hashes(index, 0, ignored=[mode]), return_inverse=True)
@@ -105,16 +106,27 @@ class Shard:
         return self._by_piece(mode, out)
 
     def pilot_values(self, factors: list[Pieces], fold: int) -> np.ndarray:
-        table, firsts = stack(factors, (squares.padded(factors[0][0].shape[1]),))
+        table, firsts = stack(self._narrowed(factors), (squares.padded(factors[0][0].shape[1]),))
         return squares.cp_values(self._held_out[fold - 1].coords, table, firsts)
 
     def level_scores(self, factors: list[Pieces], fold: int) -> np.ndarray:
-        return LevelStack(factors, self._order).scores(self._held_out[fold - 1].coords)
+        stacked = LevelStack(self._narrowed(factors), self._order)
+        return stacked.scores(self._held_out[fold - 1].coords)
 
     def row_values(self, tables: list[Pieces], fold: int) -> np.ndarray:
         """[mode, entry, column]: each held-out entry's row of each mode's table."""
-        pairs = zip(tables, self._held_out[fold - 1].coords, strict=True)
+        pairs = zip(self._narrowed(tables), self._held_out[fold - 1].coords, strict=True)
         return np.array([np.concatenate(pieces)[rows] for pieces, rows in pairs])
+
+    def _narrowed(self, factors: list[Pieces]) -> list[Pieces]:
+        """The touched rows of the touched pieces, each of which came whole or cut down already."""
+        return [
+            [
+                rows if len(rows) == len(offsets) else rows.take(offsets, axis=0)
+                for rows, offsets in zip(pieces, touched.values(), strict=True)
+            ]
+            for pieces, touched in zip(factors, self._touched, strict=True)
+        ]
 
     def _blocks(self, folds: int) -> Iterator[Block]:
         if not folds:

@@ -169,10 +169,12 @@ class Tensor:
         return results
 
     def _rows_for(self, number: int, mode: int, piece: int, rows: Any) -> Any:
-        if self._touched[number][mode][piece] == self.sizes[mode][piece]:
+        """A task that picks out the shard's rows is needed only where the rest would travel."""
+        home = self.home(mode, piece)
+        stay = self._worker(home) == self._worker(self._homes[number])
+        if stay or self._touched[number][mode][piece] == self.sizes[mode][piece]:
             return rows
-        touched, home = self._footprints[number], self.home(mode, piece)
-        return self.runner.submit(_take, rows, touched, mode, piece, home=home)
+        return self.runner.submit(_take, rows, self._footprints[number], mode, piece, home=home)
 
     def _sum_pieces(self, results: list[Any], mode: int, whole: bool) -> list[Any]:
         sums = []

@@ -1,5 +1,8 @@
 """Every plan gives the same bits, and no plan moves or keeps more than it should."""
 
+import time
+from dataclasses import replace
+
 import dask
 import dask.array
 import numpy as np
@@ -72,6 +75,15 @@ def test_blocks_run_on_different_workers_and_history_stays_bounded(
     assert max(known) < len(stream.data) / 3
 
 
+def test_a_fit_leaves_nothing_on_the_workers(store, quick, client):
+    with dask.config.set({"dtc.strategy": "blocks"}):
+        model = dtc.fit(store, **quick)
+    deadline = time.monotonic() + 10
+    while client.cluster.scheduler.tasks and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not client.cluster.scheduler.tasks and model.summary["entries"]
+
+
 def test_workers_ingest_files_and_dask_arrays(client, tmp_path):
     data = hide(low_rank((30, 20, 10), 2), 0.5)
     cells = np.nonzero(~np.isnan(data))
@@ -92,7 +104,7 @@ def test_workers_ingest_files_and_dask_arrays(client, tmp_path):
     assert not (tmp_path / "work").exists()
 
 
-def test_a_task_gets_only_its_rows_of_a_mode_split_into_pieces(tmp_path, monkeypatch):
+def test_a_task_gets_only_its_rows_of_pieces_on_other_workers(tmp_path, monkeypatch):
     truth = np.tanh(low_rank((200, 12, 10), 2))
     dtc.ingest(hide(truth, 0.5, noise=0.05), tmp_path / "s", block_entries=2400)
     monkeypatch.setattr("dtc.execution.rows.piece_rows", lambda rows: 32)
@@ -102,11 +114,18 @@ def test_a_task_gets_only_its_rows_of_a_mode_split_into_pieces(tmp_path, monkeyp
         given.append(sum(map(len, factors[0])))
         return gradients(self, factors, *rest)
 
+    def fitted(workers):
+        given.clear()
+        imagined = [(1, GIB)] * workers
+        with dask.config.set({"dtc.strategy": "blocks", "dtc.planned-workers": imagined}):
+            return dtc.fit(tmp_path / "s", rank=3, resolution=8, anchor=2, ridge=1).to_numpy()
+
     monkeypatch.setattr(shard.Shard, "gradients", spy)
-    with dask.config.set({"dtc.strategy": "blocks"}):
-        model = dtc.fit(tmp_path / "s", rank=3, resolution=8, anchor=2, ridge=1)
-    assert given and max(given) < 60
-    assert np.abs(model.to_numpy() - truth).mean() < 0.05
+    together = fitted(1)
+    assert max(given) > 60
+    assert np.array_equal(fitted(1000), together)
+    assert max(given) < 60
+    assert np.abs(together - truth).mean() < 0.05
 
 
 def planned(entries, shape, workers, memory):
@@ -124,6 +143,12 @@ def test_the_planner_streams_what_does_not_fit():
     tight.check()
     assert tight.resident_shards < tight.job.shards == roomy.resident_shards
     assert roomy.whole_jobs(4, 8) == 0 and planned(10**5, shape, 2, 8 * GIB).whole_jobs(4, 8) == 4
+
+
+def test_a_cluster_spreads_a_lone_fit_later_than_threads_do():
+    on_cluster = planned(2_500_000, (190, 150, 95), 2, 8 * GIB)
+    assert on_cluster.whole_jobs(1, 24) == 1 and on_cluster.whole_jobs(1, 64) == 0
+    assert replace(on_cluster, kind="threads").whole_jobs(1, 24) == 0
 
 
 def test_a_job_that_cannot_fit_is_refused_with_what_would():
