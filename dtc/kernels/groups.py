@@ -8,9 +8,9 @@ from typing import Any
 
 from dtc.kernels.jit import step, template
 from dtc.kernels.ordering import GROUP
-from dtc.kernels.vectors import LANES, ahead, prefetch, registers
+from dtc.kernels.vectors import LANES, ahead, opaque, prefetch, registers
 
-BATCH = 12  # entries scored before any is spread: their latencies overlap, and their rows stay near
+BATCH = 8  # entries scored before any is spread: their latencies overlap, and their rows stay near
 _NEAR = 32  # leaves that lie within so many rows of each other are in the cache already
 
 
@@ -71,8 +71,9 @@ def _spread(count: int, batch: Any, factors: Any, dz: Any) -> None:
         coming = _leaves(leaves, ahead(coming_rows, first), count, stride)
         for e in range(count):
             slopes[e] = dz[first + e]
-        for r in range(rank):
-            h, m, d = head[r], mid[r], rank + r
+        r = 0
+        while r < rank:
+            h, m, d = head[r], mid[r], opaque(rank + r)
             pull = slopes[0] * leaf[0][r]
             for e in range(1, count):
                 pull = pull + slopes[e] * leaf[e][r]
@@ -82,6 +83,8 @@ def _spread(count: int, batch: Any, factors: Any, dz: Any) -> None:
             for e in range(count):
                 leaf[e][d] = leaf[e][d] + slopes[e] * fibre
                 prefetch(ahead(coming[e], r))
+                prefetch(ahead(coming[e], d))
+            r = opaque(r + 1)
 
 
 def _unrolled(phase: Any) -> Any:

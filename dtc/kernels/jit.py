@@ -4,10 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import register_jitable
 
 _FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 _INNER: dict[str, Any] = dict(_FLAGS, no_cfunc_wrapper=True, _nrt=False)
+
+
+def has_avx512() -> bool:
+    """Whether the CPU for which Numba compiles has it. Numba's cache keeps such CPUs apart."""
+    chosen = getattr(numba.config, "CPU_FEATURES", None)
+    return "+avx512f" in (get_host_cpu_features() if chosen is None else chosen)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -7,12 +7,13 @@ what overhangs is multiplied by zeros, or is not used.
 
 from typing import Any, NamedTuple
 
-from dtc.kernels.jit import part, step
+from dtc.kernels.jit import has_avx512, part, step
 from dtc.kernels.losses import weighted_losses
-from dtc.kernels.vectors import LANES, ahead, registers
+from dtc.kernels.vectors import LANES, ahead, opaque, registers
 
 FIBRES, SPAN = 12, 72  # at most
-TALL, _WIDE = 3, 2  # a tile's sums fill the registers of AVX2
+# A tile's sums fill the registers of AVX2; AVX-512 needs more to stay busy. The bits are the same.
+TALL, _WIDE = 4 if has_avx512() else 3, 2
 _TILE = TALL * _WIDE
 _PITCH = SPAN + 1  # odd, so that a column of cells spreads over the cache's sets
 
@@ -45,7 +46,7 @@ def find(mid_rows: Any, leaf_rows: Any, limit: int, rank: int, room: Room) -> tu
             break
         room.ends[fibres] = stop
         fibres, size, low, high = fibres + 1, stop, first, last
-    cells = _in_tiles(fibres) * _in_tiles(high - low + 1)
+    cells = _in_tiles(fibres, 3) * _in_tiles(high - low + 1, 3)  # so that all CPUs choose alike
     pays = cells * (rank + 4) < size * (2 * rank + 4)  # about what a cell and an entry cost
     return fibres if pays else 0, low, high - low + 1
 
@@ -77,7 +78,7 @@ def pick(patch: Any, leaf_rows: Any, room: Room, out: Any) -> None:
 @step
 def losses(patch: Any, leaf_rows: Any, values: Any, loss: Any, room: Room) -> Any:
     (fibres, low, span), summed = patch, loss.levels * 0
-    length = _in_tiles(span)
+    length = _in_tiles(span, TALL)
     targets, seen = room.cells, ahead(room.cells, length)
     for fibre in range(fibres):
         for cell in range(2 * length):
@@ -113,8 +114,8 @@ def spread(patch: Any, mid_rows: Any, factors: Any, room: Room) -> None:
 
 
 @step
-def _in_tiles(length: int) -> int:
-    return (length + TALL - 1) // TALL * TALL
+def _in_tiles(length: int, tile: int) -> int:
+    return (length + tile - 1) // tile * tile
 
 
 @step
@@ -130,7 +131,8 @@ def _multiply(out: Any, left: Any, right: Any, terms: int, add: bool) -> None:
             sums[a * _WIDE + b] = 0
             if add:
                 sums[a * _WIDE + b] = target[a * out[1] + b]
-    for _ in range(terms):
+    while terms > 0:
+        terms = opaque(terms - 1)
         for b in range(_WIDE):
             columns[b] = y[b * right[1]]
         for a in range(TALL):

@@ -167,6 +167,21 @@ def prefetch(_: Any, slot: Any) -> Any:
 
 
 @intrinsic
+def opaque(_: Any, count: Any) -> Any:
+    """The same integer, of which LLVM then knows nothing.
+
+    As a short loop's counter, it stops LLVM from unrolling the loop and from giving each address a
+    register of its own, which takes longer to set up than the loop takes to run.
+    """
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type])
+        return builder.asm(kind, "", "=r,0", values, side_effect=False)
+
+    return types.intp(types.intp), lower
+
+
+@intrinsic
 def number(_: Any, slot: Any, index: Any) -> Any:
     """The `index`-th float from `slot`."""
 

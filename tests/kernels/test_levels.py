@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,6 +9,7 @@ from hypothesis import strategies as st
 from oracles import LOSSES, cp, level_loss, slope_along
 
 from dtc.kernels import ordering
+from dtc.kernels.jit import has_avx512
 from dtc.kernels.stacks import LevelStack
 from dtc.kernels.vectors import LANES
 
@@ -87,6 +92,26 @@ def test_dense_patches_agree_with_entries_taken_in_no_order(
     np.testing.assert_array_equal(dense[0], scattered[0])
     for found, expected in zip(dense[1:], scattered[1:], strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.skipif(not has_avx512(), reason="the other tests already use the narrow tile")
+def test_the_narrow_tile_gives_the_same_bits():
+    program = """
+import hashlib, numpy as np
+from dtc.kernels import patches, stacks
+random, shape = np.random.default_rng(0), (5, 29, 38)
+factors = [[random.normal(size=(size, 7, 16)).astype("f4")] for size in shape]
+index = np.array(np.nonzero(random.random(shape) < 0.8), np.int32)
+stack, values = stacks.LevelStack(factors, range(3), True), random.random(index.shape[1], "f4")
+loss = stack.add_gradient(index, values, random.random(16, "f4"), "hinge", 1.0)
+print(patches.TALL, hashlib.sha256(b"".join([loss, *stack.gradients().values()])).hexdigest())
+"""
+    avx2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}
+    wide, narrow = (
+        subprocess.check_output([sys.executable, "-c", program], env=os.environ | env).split()
+        for env in ({}, avx2)
+    )
+    assert wide[0] != narrow[0] and wide[1] == narrow[1]
 
 
 def test_a_lane_does_not_feel_its_neighbours():
