@@ -34,7 +34,8 @@ def listen(now, done, total):
         os.kill(int(pid) or os.getpid(), getattr(signal, name))
 
 
-runner.Threads.run, cluster.Cluster.run = counted(runner.Threads.run), counted(cluster.Cluster.run)
+for backend in runner.Threads, cluster.Cluster:
+    backend.start = counted(backend.start)
 few_rounds(setattr)
 dask.config.set({"dtc.strategy": "blocks", "dtc.checkpoint-seconds": 0 if stage != "never" else 45})
 with progress.listening(listen):

@@ -7,7 +7,9 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
 import numpy as np
@@ -17,6 +19,7 @@ from distributed import Client, LocalCluster
 
 import dtc
 from dtc.data.store import open_store
+from dtc.execution import checkpoint
 from dtc.progress import listening
 
 NEVER = ("never", 0, 0, "SIGKILL")
@@ -106,14 +109,16 @@ def test_a_killed_scheduler_is_named_and_the_job_resumes(fit_command, expected, 
 
 
 @pytest.mark.parametrize("stop", ["pilot, rank 3", "levels", "refitting", "final levels"])
-def test_the_default_estimator_resumes_from_any_stage(store, tmp_path, stop):
+def test_the_default_estimator_resumes_from_any_stage(store, tmp_path, monkeypatch, stop):
     options = {"rank": 3, "resolution": 4, "ridge": 1, "anchor": 2}
+    # This clock ticks when it is read, so every other step is saved, however fast the machine is.
+    monkeypatch.setattr(checkpoint, "time", SimpleNamespace(monotonic=count().__next__))
 
     def interrupt(stage, done, total):
         if stage == stop and (done > 2 or total == 1):
             raise KeyboardInterrupt
 
-    with dask.config.set({"dtc.strategy": "blocks", "dtc.checkpoint-seconds": 0.02}):
+    with dask.config.set({"dtc.strategy": "blocks", "dtc.checkpoint-seconds": 3}):
         with listening(interrupt), pytest.raises(KeyboardInterrupt):
             dtc.fit(store, **options, workdir=tmp_path)
         assert list(tmp_path.glob("fit-*/state"))
