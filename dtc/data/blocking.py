@@ -75,7 +75,7 @@ def arrange(pieces: Sequence[Block], shape: Sequence[int], entries: int, halve: 
 
     `halve` drops the twins in cells whose values all pair up.
     """
-    block, order = join(pieces), ordering.sort_order(shape)
+    block, order = join(pieces, index_type(shape)), ordering.sort_order(shape)
     block = block.take(ordering.by_cell(block.coords, order, ordering.leaf_tile(shape, entries)))
     starts = block.starts_of_cells()
     if not starts.all():

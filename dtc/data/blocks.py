@@ -61,9 +61,9 @@ class Outline(NamedTuple):
     checksum: int
 
 
-def join(blocks: Sequence[Block]) -> Block:
+def join(blocks: Sequence[Block], indices: type[np.integer] | None = None) -> Block:
     coords, values = zip(*blocks, strict=True)
-    return Block(np.concatenate(coords, axis=1), np.concatenate(values))
+    return Block(np.concatenate(coords, axis=1, dtype=indices), np.concatenate(values))
 
 
 def index_type(shape: Sequence[int]) -> type[np.signedinteger]:

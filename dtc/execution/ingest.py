@@ -118,7 +118,15 @@ class _Encoding:
 
 def _parse(part: Entries | Callable[[], Entries], url: str | None) -> tuple[checks.Extent, Any]:
     entries, extent = checks.clean(part() if callable(part) else part)
-    return extent, park(url, entries) if url else entries
+    if not url:
+        return extent, entries
+    coords = list(map(_narrowed, entries.coords, extent.index_ranges))
+    return extent, park(url, entries._replace(coords=coords))
+
+
+def _narrowed(indices: np.ndarray, ends: Sequence[int]) -> np.ndarray:
+    """In the fewest bytes that hold `ends`, since staging costs by the byte."""
+    return indices.astype(np.result_type(np.uint8, *map(np.min_scalar_type, ends)), copy=False)
 
 
 def _sample(part: Any, encoding: _Encoding, share: float) -> Block:
@@ -127,7 +135,11 @@ def _sample(part: Any, encoding: _Encoding, share: float) -> Block:
 
 def _split(part: Any, encoding: _Encoding, firsts: np.ndarray, url: str | None) -> tuple[Any, Any]:
     pieces = blocking.split(encoding(part), encoding.shape, firsts)
-    return np.array([len(piece.values) for piece in pieces]), Shelf(url, pieces) if url else pieces
+    tally = np.array([len(piece.values) for piece in pieces])
+    if not url:
+        return tally, pieces
+    ends = [max(encoding.shape) - 1]
+    return tally, Shelf(url, [Block(_narrowed(coords, ends), values) for coords, values in pieces])
 
 
 def _gather(

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dtc
+from dtc.api import fitting
 from dtc.data.blocks import join
 from dtc.data.store import open_store
 
@@ -45,6 +46,17 @@ def test_a_store_holds_exactly_its_source_in_whatever_order(tmp_path_factory, sh
     as_array = stores[0].to_dask().compute()
     assert isinstance(as_array, sparse.COO)
     np.testing.assert_allclose(as_array.todense(), means, rtol=1e-6)
+
+
+@pytest.mark.parametrize("last", [2**bits + more for bits in (8, 16, 31, 32) for more in (0, 1)])
+def test_staging_keeps_indices_at_the_edge_of_each_width(tmp_path, monkeypatch, last):
+    monkeypatch.setattr(fitting, "_IN_MEMORY_BYTES", 0)
+    lines = [(1, 2, 0.5), (last - 1, 1, 1.5), (last, 3, 2.5)]
+    (tmp_path / "a.tns").write_text("".join(f"{i} {j} {value}\n" for i, j, value in lines))
+    staged = dtc.ingest(tmp_path / "a.tns", tmp_path / "staged", block_entries=2)
+    assert entries(staged) == [(i - 1, j - 1, value) for i, j, value in lines]
+    monkeypatch.undo()
+    assert staged.token == dtc.ingest(tmp_path / "a.tns", tmp_path / "plain", block_entries=2).token
 
 
 def test_blocks_are_balanced_when_one_row_holds_most_entries(tmp_path):
