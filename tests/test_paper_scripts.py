@@ -74,6 +74,13 @@ def test_finished_results_are_reused(run, monkeypatch):
     assert run("topics") == first
 
 
+def test_other_replicates_get_a_folder_of_their_own(run, tmp_path):
+    run("resolution")
+    script.main(["-o", str(tmp_path), "--only=resolution", "--workers=1", "--replicates=3"])
+    for folder, count in ("quick", 2), ("quick-3", 3):
+        assert pd.read_csv(tmp_path / folder / "resolution.csv").replicate.nunique() == count
+
+
 def test_missing_files_are_named_before_any_work(tmp_path):
     with pytest.raises(SystemExit, match=r"brain_binary_IQ\.RData"):
         script.main(["-o", str(tmp_path), "--data", str(tmp_path)])

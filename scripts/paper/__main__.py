@@ -34,12 +34,18 @@ def main(argv=None):
     add("-o", "--output", type=Path, required=True, help="gets a folder named after the mode")
     add("--data", type=Path, help="a folder of the authors' files; see docs/paper.md")
     add("--mode", choices=MODES, default="quick")
+    add("--replicates", type=int, help="of the simulations, in place of the mode's number")
     add("--only", choices=EXPERIMENTS, nargs="+", default=list(EXPERIMENTS))
     add("--workers", type=int, default=CPU_COUNT, help="processes (default: one for each core)")
     args = parser.parse_args(argv)
     if args.workers < 1:
         parser.error("--workers must be 1 or more")
     folder, mode, files = args.output / args.mode, MODES[args.mode], Files(args.data)
+    if args.replicates is not None:
+        if args.replicates < 2:
+            parser.error("--replicates must be 2 or more, for a standard error")
+        folder = args.output / f"{args.mode}-{args.replicates}"
+        mode = mode._replace(replicates=args.replicates)
     try:
         planned = {name: EXPERIMENTS[name].tasks(mode, files) for name in args.only}
         for name, tasks in planned.items():
