@@ -1,16 +1,19 @@
-"""Warm, on one core: the level kernel beside sgemm, and the paper's estimator beside TensorLy.
+"""The level kernel beside sgemm, the paper's estimator beside TensorLy, and the time to start.
 
-python scripts/bench_speed.py DATA [kernel] [paper]
+python scripts/bench_speed.py DATA [kernel] [paper] [start]
 
 DATA holds mrn114.npz and nips.npz.
 """
 
 import argparse
+import os
+import tempfile
 from pathlib import Path
+from unittest import mock
 
 import dask
 import numpy as np
-from measuring import fastest, header, mrn, nips, row
+from measuring import DTC, fastest, header, mrn, nips, row, run
 from threadpoolctl import threadpool_limits
 
 import dtc
@@ -74,8 +77,21 @@ def _parafac(case):
     return tensorly.cp_to_tensor(fit)[case.scored]
 
 
+def start(_):
+    """A CSV file of 10,000 rows with no options, as a whole process, before and after compiling."""
+    header("command", "seconds")
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder, "data.csv")
+        run(*DTC, "simulate", "sparse", "-o", table, "--shape", "60,40,12", "--entries", 10_000)
+        complete = "complete", table, "-o", Path(folder, "filled.csv"), "--overwrite", "--quiet"
+        commands = {"first run": complete, "next run": complete, "help": ["--help"]}
+        with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+            for name, command in commands.items():
+                row(name, run(*DTC, *command).seconds)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (kernel, paper)}
+    parts = {part.__name__: part for part in (kernel, paper, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
